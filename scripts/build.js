@@ -1,0 +1,37 @@
+import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { build } from "esbuild";
+
+const { version, dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+
+const { metafile } = await build({
+  entryPoints: ["src/cli/main.ts"],
+  outdir: "dist",
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node20",
+  mainFields: ["module", "main"],
+  // The SQLite addon is the one run-time dependency. Everything else is bundled, for start-up time.
+  external: Object.keys(dependencies),
+  // Names stay readable in stack traces.
+  minifySyntax: true,
+  minifyWhitespace: true,
+  lineLimit: 200,
+  define: { KERUX_VERSION: JSON.stringify(version) },
+  // What the bundled CommonJS packages expect to find.
+  banner: {
+    js: `import { createRequire as __createRequire } from "node:module";
+const require = __createRequire(import.meta.url), __filename = import.meta.filename;`,
+  },
+  metafile: true,
+  logLevel: "warning",
+});
+
+// A gateway that is running from this folder loads chunks on first use, so old ones stay for a month.
+const built = new Set(Object.keys(metafile.outputs).map((path) => resolve(path)));
+for (const name of readdirSync("dist")) {
+  const path = resolve("dist", name);
+  if (!built.has(path) && Date.now() - statSync(path).mtimeMs > 30 * 86_400_000) rmSync(path);
+}

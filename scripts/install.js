@@ -1,0 +1,15 @@
+// Installs the locked dependencies when they are missing or older than the lock file.
+import { execSync } from "node:child_process";
+import { existsSync, statSync } from "node:fs";
+
+const marker = "node_modules/.package-lock.json";
+const isCurrent =
+  existsSync("node_modules/esbuild") &&
+  existsSync(marker) &&
+  statSync(marker).mtimeMs >= statSync("package-lock.json").mtimeMs - 5000;
+
+if (!isCurrent) {
+  console.log("Installing dependencies…");
+  // Both native packages ship their binaries, so no install script has to run.
+  execSync("npm ci --include=dev --ignore-scripts --no-audit --no-fund", { stdio: "inherit" });
+}

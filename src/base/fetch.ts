@@ -1,0 +1,65 @@
+import http from "node:http";
+import { Readable } from "node:stream";
+import { isLoopback } from "./network.ts";
+import { memoize } from "./records.ts";
+
+export type Env = Readonly<Record<string, string | undefined>>;
+export type Fetch = (url: string | URL | Request, init?: FetchOptions) => Promise<Response>;
+
+export interface FetchOptions extends RequestInit {
+  /** Fails a direct call when no byte moves for this long. */
+  idleMs?: number;
+}
+
+export class IdleTimeout extends Error {}
+
+const NO_BODY = new Set([204, 205, 304]);
+const MAX_REDIRECTS = 3;
+
+/**
+ * A `fetch` that honours the proxy variables of `env`.
+ * Direct calls go over `node:http`, which costs far less time and memory than the built-in client.
+ */
+export const fetchFor: (env: Env) => Fetch = memoize((env) => {
+  const variable = (name: string): string => env[name] || env[name.toLowerCase()] || "";
+  const httpProxy = variable("HTTP_PROXY") || variable("ALL_PROXY");
+  const httpsProxy = variable("HTTPS_PROXY") || httpProxy;
+  let proxied: Promise<Fetch> | undefined;
+  return async (input, init = {}) => {
+    const url = new URL(String(input));
+    if (isLoopback(url.hostname) || !(url.protocol === "https:" ? httpsProxy : httpProxy)) return direct(url, init);
+    const proxies = { httpProxy, httpsProxy, noProxy: variable("NO_PROXY") };
+    proxied ??= import("./proxy.ts").then(({ fetchThrough }) => fetchThrough(proxies));
+    return (await proxied)(url, init);
+  };
+});
+
+async function direct(url: URL, init: FetchOptions, redirects = 0): Promise<Response> {
+  const { request } = url.protocol === "https:" ? await import("node:https") : http;
+  const options = {
+    method: init.method ?? "GET",
+    headers: Object.fromEntries(init.headers instanceof Headers ? init.headers : new Headers(init.headers)),
+    signal: init.signal ?? undefined,
+  };
+  const reply = await new Promise<http.IncomingMessage>((resolve, reject) => {
+    let response: http.IncomingMessage | undefined;
+    const outgoing = request(url, options, (incoming) => {
+      response = incoming;
+      resolve(incoming);
+    });
+    if (init.idleMs) outgoing.setTimeout(init.idleMs, () => (response ?? outgoing).destroy(new IdleTimeout("idle")));
+    outgoing.on("error", reject).end(init.body ?? undefined);
+  });
+  const status = reply.statusCode ?? 502;
+
+  // Credentials go along, so only a redirect within the same origin is followed.
+  const next = (status === 307 || status === 308) && new URL(reply.headers.location ?? "", url);
+  if (next && next.origin === url.origin && redirects < MAX_REDIRECTS) {
+    reply.resume();
+    return direct(next, init, redirects + 1);
+  }
+
+  const headers = Object.entries(reply.headers).map(([name, value]): [string, string] => [name, String(value)]);
+  if (NO_BODY.has(status)) reply.resume();
+  return new Response(NO_BODY.has(status) ? null : (Readable.toWeb(reply) as ReadableStream), { status, headers });
+}

@@ -1,0 +1,21 @@
+import { SECOND } from "./time.ts";
+
+export function isLoopback(host: string): boolean {
+  return /^(localhost|ip6-localhost|ip6-loopback|\[?::1\]?|127(\.\d{1,3}){3})$/i.test(host);
+}
+
+export function httpOrigin(host: string, port: number): string {
+  return `http://${host.includes(":") ? `[${host}]` : host}:${port}`;
+}
+
+export function isHttpUrl(text: string): boolean {
+  return /^https?:\/\//i.test(text) && URL.canParse(text);
+}
+
+/** `Retry-After` in milliseconds, whether it gives seconds or a date. */
+export function retryAfter(headers: Headers | undefined): number | undefined {
+  const value = headers?.get("retry-after")?.trim();
+  if (!value) return undefined;
+  const ms = /^\d+(\.\d+)?$/.test(value) ? Number(value) * SECOND : Date.parse(value) - Date.now();
+  return Number.isFinite(ms) ? Math.max(0, ms) : undefined;
+}
