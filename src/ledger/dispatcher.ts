@@ -1,0 +1,87 @@
+import { Fault, messageOf, StorageError } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import type { Mask } from "../base/secrets.ts";
+import { formatDuration } from "../base/time.ts";
+import { claimTurns, runningTurns } from "./claims.ts";
+import { ClaimLost, TurnJournal } from "./journal.ts";
+import type { Ledger } from "./ledger.ts";
+import { Pump, Stopping } from "./pump.ts";
+import type { Claim, Outcome, TurnKind } from "./types.ts";
+
+/** Does a turn's work. A `Fault` makes the turn wait or parks it, by its kind. */
+export type RunTurn = (claim: Claim, journal: TurnJournal, signal: AbortSignal) => Promise<Outcome>;
+
+export interface DispatcherOptions {
+  kind: TurnKind;
+  slots: () => number;
+  run: RunTurn;
+  mask: Mask;
+  log: Log;
+}
+
+/** Runs a profile's due turns of one kind, and sees that each run ends in the ledger. */
+export class Dispatcher {
+  readonly #pump: Pump<Claim>;
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly options: DispatcherOptions,
+  ) {
+    const { kind, slots, log } = options;
+    this.#pump = new Pump<Claim>(
+      {
+        take: (room, active) => claimTurns(ledger, kind, room, active),
+        work: (claim, signal) => this.#work(claim, signal),
+      },
+      slots,
+      log,
+    );
+    ledger.on("turnsDue", (dueKind) => dueKind === kind && this.#pump.wake());
+  }
+
+  /** Aborts the runs whose turn another process has cancelled. */
+  async dropLostClaims(): Promise<void> {
+    const { active } = this.#pump;
+    if (active.length === 0) return;
+    const running = await runningTurns(this.ledger.store.read, this.ledger.profile);
+    for (const claim of active) {
+      const holds = running.some(({ id, epoch }) => id === claim.turn.id && epoch === claim.turn.epoch);
+      if (!holds) this.#pump.abort(claim, new ClaimLost(`Turn ${claim.turn.id} was cancelled.`));
+    }
+  }
+
+  stop(graceMs: number): Promise<void> {
+    return this.#pump.stop(graceMs);
+  }
+
+  async #work(claim: Claim, signal: AbortSignal): Promise<void> {
+    const journal = new TurnJournal(this.ledger, claim, signal);
+    const turn = claim.turn.id;
+    try {
+      try {
+        const outcome = await this.options.run(claim, journal, signal);
+        await journal.answer(outcome);
+        this.options.log.info(outcome.kind === "silent" ? "Turn ended in silence" : "Turn answered", { turn });
+      } catch (error) {
+        await this.#settle(turn, journal, signal.aborted ? signal.reason : error);
+      }
+    } catch (error) {
+      if (!(error instanceof ClaimLost)) throw error;
+      this.options.log.info("Turn was cancelled while it ran", { turn });
+    }
+  }
+
+  async #settle(turn: string, journal: TurnJournal, error: unknown): Promise<void> {
+    const { log, mask } = this.options;
+    if (error instanceof ClaimLost) throw error;
+    if (error instanceof Stopping) return journal.release();
+    const fault = error instanceof StorageError ? new Fault("transient", error.message) : error;
+    if (!(fault instanceof Fault)) {
+      log.error("Turn failed unexpectedly", error, { turn });
+      return journal.park(mask(`Kerux failed unexpectedly: ${messageOf(error)}. The log has the stack.`));
+    }
+    if (fault.kind === "permanent") return journal.park(fault.message);
+    const dueAt = await journal.wait(fault);
+    log.info(`Turn waits: ${fault.message}`, { turn, retry_in: formatDuration(Math.max(0, dueAt - Date.now())) });
+  }
+}

@@ -1,0 +1,135 @@
+import { sql } from "kysely";
+import type { Db, Store } from "../store/store.ts";
+import { OWED, STILL_OPEN } from "./order.ts";
+import { readParts } from "./outbox.ts";
+import { readSteps, type StoredStep } from "./steps.ts";
+import { cancel, requeue } from "./transitions.ts";
+import type { Part, Turn, TurnRequest, TurnState } from "./types.ts";
+
+// The operator's view of the ledger, and the two things an operator does to a turn.
+
+/** A turn's state, with `answered` told apart by what became of the reply. */
+export type Status = Exclude<TurnState, "answered"> | "owed" | "delivered" | "silent";
+export const STATUSES: readonly Status[] = [
+  ...(["queued", "running", "waiting", "owed"] as const),
+  ...(["delivered", "silent", "parked", "cancelled"] as const),
+];
+
+const STATUS = sql<Status>`case
+  when turns.state != 'answered' then turns.state
+  when exists (select 1 from outbox where turn_id = turns.id and state = 'owed') then 'owed'
+  when exists (select 1 from outbox where turn_id = turns.id) then 'delivered'
+  else 'silent' end`;
+
+const CAUSE = sql<string | null>`coalesce(turns.reason,
+  (select max(reason) from outbox where turn_id = turns.id and state = 'owed'))`;
+
+export interface Entry extends Turn {
+  status: Status;
+  /** Why it waits, is owed or is parked. */
+  cause: string | null;
+}
+
+export interface Filter {
+  profiles: string[];
+  statuses?: readonly Status[] | undefined;
+  route?: string | undefined;
+  receivedBefore?: number | undefined;
+  limit?: number | undefined;
+}
+
+const ENTRY_COLUMNS = [STATUS.as("status"), CAUSE.as("cause")] as const;
+
+/** Newest first. */
+export function listTurns(db: Db, { profiles, statuses, route, receivedBefore, limit }: Filter): Promise<Entry[]> {
+  let query = db.selectFrom("turns").selectAll().select(ENTRY_COLUMNS).orderBy("position", "desc");
+  // Written so that SQLite walks the newest rows and stops at the limit, instead of sorting the whole profile.
+  query = query.where(sql`profile || ''`, "in", profiles);
+  if (statuses) query = query.where(STATUS, "in", statuses);
+  if (route !== undefined) query = query.where("route", "=", route);
+  if (receivedBefore !== undefined) query = query.where("received_at", "<=", receivedBefore);
+  return (limit === undefined ? query : query.limit(limit)).execute();
+}
+
+export function readEntry(db: Db, id: string): Promise<Entry | undefined> {
+  return db.selectFrom("turns").selectAll().select(ENTRY_COLUMNS).where("id", "=", id).executeTakeFirst();
+}
+
+/** Looks for a turn id in any profile, then for a sender's delivery id, preferring `profile`. */
+export async function findTurns(db: Db, profile: string, id: string): Promise<Entry[]> {
+  const exact = await readEntry(db, id);
+  if (exact) return [exact];
+  const found = await db.selectFrom("turns").selectAll().select(ENTRY_COLUMNS).where("delivery_id", "=", id).execute();
+  const own = found.filter((turn) => turn.profile === profile);
+  return own.length > 0 ? own : found;
+}
+
+export interface Story {
+  turn: Entry;
+  payload: Uint8Array;
+  request: TurnRequest;
+  steps: StoredStep[];
+  parts: Part[];
+  reply: string | undefined;
+}
+
+export async function readStory(db: Db, turn: Entry): Promise<Story> {
+  const contents = await db.selectFrom("contents").selectAll().where("turn_id", "=", turn.id).executeTakeFirstOrThrow();
+  const steps = await readSteps(db, turn.id);
+  const answer = steps.findLast((step) => step.type === "event" && step.event === "answered");
+  const reply = answer?.type === "event" ? answer.detail : undefined;
+  const parts = await readParts(db, turn.id);
+  return { turn, payload: contents.payload, request: JSON.parse(contents.request), steps, parts, reply };
+}
+
+export interface Backlog {
+  queued: number;
+  running: number;
+  waiting: number;
+  owed: number;
+  parked: number;
+}
+
+export async function countBacklog(db: Db, profile: string): Promise<Backlog> {
+  const count = async (state: TurnState): Promise<number> => {
+    const turns = db.selectFrom("turns").where((eb) => eb.and({ profile, state }));
+    return Number((await turns.select((eb) => eb.fn.countAll().as("n")).executeTakeFirst())?.n);
+  };
+  const owed = await db
+    .selectFrom("outbox")
+    .select((eb) => eb.fn.count("turn_id").distinct().as("n"))
+    .where("profile", "=", profile)
+    .where("state", "=", OWED)
+    .executeTakeFirst();
+  return {
+    queued: await count("queued"),
+    running: await count("running"),
+    waiting: await count("waiting"),
+    owed: Number(owed?.n),
+    parked: await count("parked"),
+  };
+}
+
+/** Requeues a parked or cancelled turn, and ends the wait of a waiting or owed one. False for any other. */
+export function retryTurn(store: Store, id: string, maxAgeMs: number): Promise<boolean> {
+  return store.write(async (tx) => {
+    const turn = await readEntry(tx, id);
+    if (turn?.status === "parked" || turn?.status === "cancelled") {
+      await requeue(tx, turn, maxAgeMs, "By the operator.");
+    } else if (turn?.status === "waiting" || turn?.status === "owed") {
+      const now = { due_at: Date.now() };
+      await tx.updateTable("turns").set(now).where("id", "=", id).where("due_at", "is not", null).execute();
+      await tx.updateTable("outbox").set(now).where("turn_id", "=", id).where("due_at", "is not", null).execute();
+    } else return false;
+    return true;
+  });
+}
+
+/** False when the turn had already reached its end. */
+export function cancelTurn(store: Store, id: string, why = "By the operator."): Promise<boolean> {
+  return store.write(async (tx) => {
+    const turn = await tx.selectFrom("turns").selectAll().where("id", "=", id).where(STILL_OPEN).executeTakeFirst();
+    if (turn) await cancel(tx, turn, why);
+    return turn !== undefined;
+  });
+}

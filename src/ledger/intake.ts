@@ -1,0 +1,99 @@
+import { sql } from "kysely";
+import type { Db } from "../store/store.ts";
+import { UNSCHEDULED } from "./backoff.ts";
+import type { Ledger } from "./ledger.ts";
+import { advanceConversation, NEXT_POSITION, OWED, STILL_OPEN } from "./order.ts";
+import { requeue } from "./transitions.ts";
+import type { Identity, NewTurn, Turn } from "./types.ts";
+
+export type Acceptance =
+  | { kind: "accepted" }
+  /** `original` is the first turn as it was found. A parked one has been requeued. */
+  | { kind: "duplicate"; original: Turn }
+  | { kind: "full" };
+
+/** The one way into the ledger. */
+export class Intake {
+  /** Never below the true backlog, so the rows are counted only when the limit is near. */
+  #backlogBound = Number.POSITIVE_INFINITY;
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly maxBacklog: () => number,
+  ) {}
+
+  /** Resolves only once the message is on disk. */
+  accept(turn: NewTurn): Promise<Acceptance> {
+    return this.ledger.store.write(async (tx) => {
+      const repeat = await this.#handleRepeat(tx, turn, turn.maxAgeMs);
+      if (repeat) return repeat;
+      if (!(await this.#hasRoom(tx))) return { kind: "full" };
+      await this.#insert(tx, turn);
+      this.ledger.emit("turnsDue", turn.kind);
+      return { kind: "accepted" };
+    });
+  }
+
+  /** The duplicate check of `accept` alone, for a source that has costly work to do before it can accept. */
+  checkRepeat(identity: Identity, maxAgeMs: number): Promise<Acceptance | undefined> {
+    return this.ledger.store.write((tx) => this.#handleRepeat(tx, identity, maxAgeMs));
+  }
+
+  async #handleRepeat(tx: Db, { source, route, key }: Identity, maxAgeMs: number): Promise<Acceptance | undefined> {
+    const { rows } = await sql<Turn>`
+      select turns.* from turn_keys join turns on turns.id = turn_keys.turn_id
+      where turn_keys.profile = ${this.ledger.profile} and turn_keys.source = ${source}
+        and turn_keys.route = ${route} and key = ${key}
+        and (expires_at > ${Date.now()} or ${STILL_OPEN})`.execute(tx);
+    const original = rows[0];
+    if (!original) return undefined;
+    if (original.state === "parked") {
+      await requeue(tx, original, maxAgeMs, "The sender repeated the delivery.");
+      this.ledger.emit("turnsDue", original.kind);
+    }
+    return { kind: "duplicate", original };
+  }
+
+  async #hasRoom(tx: Db): Promise<boolean> {
+    const limit = this.maxBacklog();
+    if (this.#backlogBound >= limit) {
+      const { profile } = this.ledger;
+      const { rows } = await sql<{ count: number }>`
+        select (select count(*) from turns where profile = ${profile} and finished_at is null)
+          + (select count(*) from outbox where profile = ${profile} and state = ${OWED} and part = part_count) as count
+        `.execute(tx);
+      this.#backlogBound = Number(rows[0]?.count);
+    }
+    if (this.#backlogBound >= limit) return false;
+    this.#backlogBound++;
+    return true;
+  }
+
+  async #insert(tx: Db, turn: NewTurn): Promise<void> {
+    const { profile } = this.ledger;
+    const { id, source, route, kind, conversation, key } = turn;
+    const now = Date.now();
+    await tx
+      .insertInto("turns")
+      .values({
+        ...{ id, profile, source, route, kind, conversation, delivery_id: turn.deliveryId },
+        ...{ ...UNSCHEDULED, epoch: 0, attempts: 0, crashes: 0, retries: 0 },
+        position: NEXT_POSITION,
+        state: "queued",
+        received_at: now,
+        deadline: now + turn.maxAgeMs,
+      })
+      .execute();
+    await tx
+      .insertInto("contents")
+      .values({ turn_id: id, payload: turn.payload, request: JSON.stringify(turn.request) })
+      .execute();
+    const owner = { turn_id: id, expires_at: now + turn.keyLifeMs };
+    await tx
+      .insertInto("turn_keys")
+      .values({ profile, source, route, key, ...owner })
+      .onConflict((conflict) => conflict.columns(["profile", "source", "route", "key"]).doUpdateSet(owner))
+      .execute();
+    await advanceConversation(tx, profile, conversation);
+  }
+}

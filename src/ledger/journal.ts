@@ -1,0 +1,97 @@
+import type { Fault } from "../base/errors.ts";
+import type { Step } from "../base/steps.ts";
+import type { Db } from "../store/store.ts";
+import { reschedule } from "./backoff.ts";
+import type { Ledger } from "./ledger.ts";
+import { oweReply } from "./outbox.ts";
+import { appendEvent, appendStep, readSteps } from "./steps.ts";
+import { finish, park } from "./transitions.ts";
+import type { Claim, Outcome, Turn } from "./types.ts";
+
+/** The turn was cancelled or claimed again, so this run may write nothing more. */
+export class ClaimLost extends Error {}
+
+/** Everything that one run of a turn reads and writes. Each write checks that the claim still holds. */
+export class TurnJournal {
+  readonly #turn: Turn;
+
+  constructor(
+    private readonly ledger: Ledger,
+    claim: Claim,
+    private readonly signal: AbortSignal,
+  ) {
+    this.#turn = { ...claim.turn };
+  }
+
+  /** The steps of earlier runs. */
+  async read(): Promise<Step[]> {
+    return this.#turn.epoch === 1 ? [] : readSteps(this.ledger.store.read, this.#turn.id);
+  }
+
+  async payload(): Promise<Uint8Array> {
+    const contents = this.ledger.store.read.selectFrom("contents").where("turn_id", "=", this.#turn.id);
+    return (await contents.select("payload").executeTakeFirstOrThrow()).payload;
+  }
+
+  append(step: Step): Promise<void> {
+    return this.#write(async (tx, turn) => {
+      await appendStep(tx, turn.id, step);
+      // Progress ends a run of failures, and clears the turn of having caused the crashes.
+      if (step.type === "model_reply" && (turn.failing_since !== null || turn.crashes > 0)) {
+        const cleared = { failing_since: null, crashes: 0, reason: null };
+        await tx.updateTable("turns").set(cleared).where("id", "=", turn.id).execute();
+        Object.assign(turn, cleared);
+      }
+    });
+  }
+
+  /** The answer and the parts that it owes go into one commit. */
+  answer(outcome: Outcome): Promise<void> {
+    return this.#write(async (tx, turn) => {
+      await finish(tx, turn, "answered", null);
+      await appendEvent(tx, turn.id, "answered", outcome.kind === "silent" ? "[SILENT]" : outcome.reply);
+      if (outcome.kind === "silent") return;
+      await oweReply(tx, turn, outcome.deliveries);
+      this.ledger.emit("partsDue");
+    });
+  }
+
+  /** Schedules the next attempt and frees the slot. Returns when that will be. */
+  wait(fault: Fault): Promise<number> {
+    return this.#write(async (tx, turn) => {
+      const schedule = reschedule(turn, fault);
+      await tx
+        .updateTable("turns")
+        .set({ ...schedule, state: "waiting", crashes: 0 })
+        .where("id", "=", turn.id)
+        .execute();
+      if (schedule.reason !== turn.reason) await appendEvent(tx, turn.id, "waiting", schedule.reason);
+      return schedule.due_at;
+    });
+  }
+
+  async park(reason: string): Promise<void> {
+    await this.#write((tx, turn) => park(tx, turn, reason));
+    this.ledger.emit("parked", this.#turn, reason);
+  }
+
+  /** Hands the turn back at a planned stop, which costs it no attempt. */
+  release(): Promise<void> {
+    return this.#write(async (tx, turn) => {
+      await tx
+        .updateTable("turns")
+        .set({ state: "queued", due_at: turn.received_at, attempts: turn.attempts - 1 })
+        .where("id", "=", turn.id)
+        .execute();
+      await appendEvent(tx, turn.id, "interrupted", "The gateway was stopped. The turn resumes at the next start.");
+    });
+  }
+
+  #write<T>(work: (tx: Db, turn: Turn) => Promise<T>): Promise<T> {
+    return this.ledger.persist(this.signal, async (tx) => {
+      const stored = await tx.selectFrom("turns").select("epoch").where("id", "=", this.#turn.id).executeTakeFirst();
+      if (stored?.epoch !== this.#turn.epoch) throw new ClaimLost(`Turn ${this.#turn.id} is no longer ours.`);
+      return work(tx, this.#turn);
+    });
+  }
+}

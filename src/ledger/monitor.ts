@@ -1,0 +1,89 @@
+import { StorageError } from "../base/errors.ts";
+import { CATALOGUE, type FindingId, type Problem } from "../base/findings.ts";
+import type { Log } from "../base/log.ts";
+import type { Fields } from "../base/log-record.ts";
+import type { Mask } from "../base/secrets.ts";
+import type { Db } from "../store/store.ts";
+import { openIncidents, raiseIncident, resolveIncident } from "./incidents.ts";
+import type { Ledger } from "./ledger.ts";
+
+/** Selects open incidents: by the start of their id (`provider.`), and by subject when one is given. */
+export interface Scope {
+  findings: readonly string[];
+  subject?: string;
+}
+
+const keyOf = ({ finding, subject }: Problem): string => `${finding} ${subject}`;
+
+/**
+ * The gateway's open incidents. They are kept in memory as well as in the ledger, so that a success
+ * costs no write and health still answers when storage is what broke.
+ */
+export class Monitor {
+  readonly #open = new Map<string, Problem>();
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly mask: Mask,
+    private readonly log: Log,
+  ) {}
+
+  /** Takes over what an earlier process left open. Parked turns keep their own incident, in their own commits. */
+  async load(): Promise<void> {
+    for (const incident of await openIncidents(this.ledger.store.read, this.ledger.profile)) {
+      if (incident.finding !== "turn.parked") this.#open.set(keyOf(incident), incident);
+    }
+  }
+
+  get open(): Problem[] {
+    return [...this.#open.values()];
+  }
+
+  raise({ finding, subject, evidence }: Problem, fields?: Fields): void {
+    const problem = { finding, subject, evidence: this.mask(evidence) };
+    if (!this.#open.has(keyOf(problem))) {
+      const { title, remedy } = CATALOGUE[finding];
+      this.log.always("warn", `${title}: ${problem.evidence}`, { ...fields, incident: finding, subject, remedy });
+    }
+    this.#open.set(keyOf(problem), problem);
+    this.#record((tx) => raiseIncident(tx, this.ledger.profile, problem));
+  }
+
+  has(scope: Scope): boolean {
+    return this.open.some((open) => inScope(open, scope));
+  }
+
+  /** Raises `problem`, and resolves whatever else is open in `scope`: one thing has one fault at a time. */
+  replace(scope: Scope, problem: Problem, fields?: Fields): void {
+    this.raise(problem, fields);
+    this.reconcile(scope, [problem]);
+  }
+
+  /** Makes `problems` the only open incidents in `scope`. Returns whether any was resolved. */
+  reconcile(scope: Scope, problems: readonly Problem[] = []): boolean {
+    const current = new Set(problems.map(keyOf));
+    const cured = this.open.filter((open) => inScope(open, scope) && !current.has(keyOf(open)));
+    for (const { finding, subject } of cured) this.#resolve(finding, subject);
+    for (const problem of problems) {
+      if (this.#open.get(keyOf(problem))?.evidence !== this.mask(problem.evidence)) this.raise(problem);
+    }
+    return cured.length > 0;
+  }
+
+  #resolve(finding: FindingId, subject: string): void {
+    this.#open.delete(keyOf({ finding, subject, evidence: "" }));
+    this.log.always("info", "Incident resolved", { incident: finding, subject });
+    this.#record((tx) => resolveIncident(tx, this.ledger.profile, finding, subject));
+  }
+
+  #record(work: (tx: Db) => Promise<void>): void {
+    this.ledger.store.write(work).catch((error: unknown) => {
+      if (error instanceof StorageError) this.log.debug(`An incident is held in memory only: ${error.message}`);
+      else this.log.error("Could not record an incident", error);
+    });
+  }
+}
+
+function inScope({ finding, subject }: Problem, scope: Scope): boolean {
+  return scope.findings.some((start) => finding.startsWith(start)) && (scope.subject ?? subject) === subject;
+}

@@ -1,0 +1,70 @@
+import { Fault, messageOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import type { Mask } from "../base/secrets.ts";
+import { within } from "../base/time.ts";
+import type { Ledger } from "./ledger.ts";
+import { confirmPart, describeTarget, failPart, nextParts } from "./outbox.ts";
+import { Pump } from "./pump.ts";
+import type { Part, Target } from "./types.ts";
+
+const LANES_AT_ONCE = 32;
+
+/** Resolves once the platform has confirmed the part, and throws a `Fault` otherwise. */
+export type SendPart = (target: Target, body: unknown, turnId: string, signal: AbortSignal) => Promise<void>;
+
+/** Works off a profile's outbox: one part at a time in each lane, lanes side by side. */
+export class Sender {
+  readonly #pump: Pump<Part>;
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly send: SendPart,
+    private readonly mask: Mask,
+    private readonly log: Log,
+  ) {
+    this.#pump = new Pump<Part>(
+      { take: (room, active) => this.#take(room, active), work: (part, signal) => this.#work(part, signal) },
+      () => LANES_AT_ONCE,
+      log,
+    );
+    ledger.on("partsDue", () => this.#pump.wake());
+  }
+
+  /** Goes on sending what is due for up to `drainMs`. Sends that are then under way get `graceMs` to be confirmed. */
+  async stop(drainMs: number, graceMs: number): Promise<void> {
+    await within(drainMs, this.#pump.idle());
+    await this.#pump.stop(graceMs);
+  }
+
+  async #take(room: number, active: readonly Part[]): Promise<{ items: Part[]; nextDueAt: number | undefined }> {
+    // Through a write, so that a part is seen in the commit that adds it and not sent before that commit.
+    const heads = await this.ledger.store.write((tx) => nextParts(tx, this.ledger.profile, room + active.length + 1));
+    const now = Date.now();
+    const idle = heads.filter((head) => !active.some((part) => part.lane === head.lane));
+    const items = idle.filter((part) => (part.due_at ?? now) <= now).slice(0, room);
+    return { items, nextDueAt: idle[items.length]?.due_at ?? undefined };
+  }
+
+  async #work(part: Part, signal: AbortSignal): Promise<void> {
+    const target: Target = JSON.parse(part.target);
+    const fields = { turn: part.turn_id, target: describeTarget(target), part: `${part.part}/${part.part_count}` };
+    let fault: Fault | undefined;
+    try {
+      await this.send(target, JSON.parse(part.body), part.turn_id, signal);
+    } catch (error) {
+      if (signal.aborted)
+        return this.log.warn("Stopped during a send. The part stays owed and may arrive twice.", fields);
+      if (!(error instanceof Fault)) this.log.error("Send failed unexpectedly", error, fields);
+      fault = error instanceof Fault ? error : new Fault("permanent", this.mask(messageOf(error)));
+    }
+    if (fault) {
+      this.log.warn(`Send failed: ${fault.message}`, { ...fields, status: fault.status });
+      const parked = await this.ledger.persist(signal, (tx) => failPart(tx, part, fault));
+      if (parked) this.ledger.emit("parked", parked.turn, parked.reason);
+    } else {
+      await this.ledger.persist(signal, (tx) => confirmPart(tx, part));
+      this.log.info("Reply sent", fields);
+    }
+    this.ledger.emit("sendRecorded", part.turn_id);
+  }
+}

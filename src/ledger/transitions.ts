@@ -1,0 +1,73 @@
+import { oneLine } from "../base/text.ts";
+import type { Db } from "../store/store.ts";
+import { UNSCHEDULED } from "./backoff.ts";
+import { raiseIncident, resolveIncident } from "./incidents.ts";
+import { advanceConversation, advanceLane, NEXT_POSITION } from "./order.ts";
+import { appendEvent } from "./steps.ts";
+import type { Turn } from "./types.ts";
+
+// Changes of state that the gateway and the operator's commands share. Each runs inside a caller's write.
+
+function parkedSubject(turn: Turn): string {
+  return `${turn.source}/${turn.route}`;
+}
+
+/** Ends the turn and lets its conversation move on. Raising the epoch fences whoever is running it. */
+export async function finish(
+  tx: Db,
+  turn: Turn,
+  state: "answered" | "parked" | "cancelled",
+  reason: string | null,
+): Promise<void> {
+  await tx
+    .updateTable("turns")
+    .set({ ...UNSCHEDULED, state, reason, finished_at: Date.now(), epoch: turn.epoch + 1 })
+    .where("id", "=", turn.id)
+    .execute();
+  await advanceConversation(tx, turn.profile, turn.conversation);
+}
+
+export async function park(tx: Db, turn: Turn, reason: string): Promise<void> {
+  await finish(tx, turn, "parked", oneLine(reason));
+  await appendEvent(tx, turn.id, "parked", reason);
+  const evidence = `${turn.id}: ${reason}`;
+  await raiseIncident(tx, turn.profile, { finding: "turn.parked", subject: parkedSubject(turn), evidence });
+}
+
+/** Puts a parked or cancelled turn at the end of its conversation, with a new deadline. Its journal stays. */
+export async function requeue(tx: Db, turn: Turn, maxAgeMs: number, why: string): Promise<void> {
+  const fresh = { crashes: 0, finished_at: null, retries: turn.retries + 1, deadline: Date.now() + maxAgeMs };
+  await tx
+    .updateTable("turns")
+    .set({ ...UNSCHEDULED, ...fresh, state: "queued", position: NEXT_POSITION })
+    .where("id", "=", turn.id)
+    .execute();
+  await appendEvent(tx, turn.id, "retried", why);
+  await advanceConversation(tx, turn.profile, turn.conversation);
+  await resolveIfNoneParked(tx, turn);
+}
+
+export async function cancel(tx: Db, turn: Turn, why: string): Promise<void> {
+  await finish(tx, turn, "cancelled", why);
+  await appendEvent(tx, turn.id, "cancelled", why);
+  const parts = await tx
+    .updateTable("outbox")
+    .set({ ...UNSCHEDULED, state: "cancelled" })
+    .where("turn_id", "=", turn.id)
+    .where("state", "!=", "sent")
+    .returning("lane")
+    .execute();
+  for (const lane of new Set(parts.map((part) => part.lane))) await advanceLane(tx, turn.profile, lane);
+  await resolveIfNoneParked(tx, turn);
+}
+
+async function resolveIfNoneParked(tx: Db, turn: Turn): Promise<void> {
+  const { profile, source, route } = turn;
+  const another = await tx
+    .selectFrom("turns")
+    .select("id")
+    .where((eb) => eb.and({ profile, state: "parked", source, route }))
+    .limit(1)
+    .executeTakeFirst();
+  if (!another) await resolveIncident(tx, profile, "turn.parked", parkedSubject(turn));
+}

@@ -1,0 +1,56 @@
+import {
+  type CompiledQuery,
+  type DatabaseConnection,
+  DummyDriver,
+  Kysely,
+  type QueryResult,
+  SqliteAdapter,
+  SqliteIntrospector,
+  SqliteQueryCompiler,
+} from "kysely";
+import { messageOf, StorageError } from "../base/errors.ts";
+import { type Connection, isStorageFault, type Statement } from "../base/sqlite.ts";
+import type { Db } from "./store.ts";
+
+const MAX_CACHED_STATEMENTS = 500;
+
+export function storageError(path: string, cause: unknown): StorageError {
+  const advice = "Check the disk's free space and the file's permissions; if it is damaged, restore it from a backup.";
+  return new StorageError(`The ledger ${path} is unusable: ${messageOf(cause)}. ${advice}`, { cause });
+}
+
+/** Kysely over one connection. Transactions are the store's business, so the driver has none. */
+export function queriesOn(connection: Connection, path: string): Db {
+  const statements = new Map<string, Statement>();
+  const prepared = (sql: string): Statement => {
+    if (statements.size >= MAX_CACHED_STATEMENTS) statements.clear();
+    const statement = statements.get(sql) ?? connection.prepare(sql);
+    statements.set(sql, statement);
+    return statement;
+  };
+  const session: DatabaseConnection = {
+    async executeQuery<R>({ sql, parameters }: CompiledQuery): Promise<QueryResult<R>> {
+      try {
+        return { rows: prepared(sql).all(...parameters) as R[] };
+      } catch (error) {
+        throw isStorageFault(error) ? storageError(path, error) : error;
+      }
+    },
+    streamQuery() {
+      throw new Error("The SQLite store does not stream. Page the query.");
+    },
+  };
+  class Driver extends DummyDriver {
+    override async acquireConnection(): Promise<DatabaseConnection> {
+      return session;
+    }
+  }
+  return new Kysely({
+    dialect: {
+      createAdapter: () => new SqliteAdapter(),
+      createDriver: () => new Driver(),
+      createIntrospector: (db) => new SqliteIntrospector(db),
+      createQueryCompiler: () => new SqliteQueryCompiler(),
+    },
+  });
+}

@@ -1,0 +1,162 @@
+import { setImmediate as nextTick } from "node:timers/promises";
+import { hasCode, StorageError } from "../base/errors.ts";
+import { type Connection, connect, isBusy, isStorageFault, type Statement } from "../base/sqlite.ts";
+import { SECOND, sleep } from "../base/time.ts";
+import { migrate } from "./sqlite-migrations.ts";
+import { queriesOn, storageError } from "./sqlite-queries.ts";
+import type { Db, Store } from "./store.ts";
+
+const BUSY_PATIENCE = 5 * SECOND;
+const OUTSIDE_CHANGE_POLL = 200;
+/** Bounds how long one commit holds the event loop and the other processes. */
+const MAX_BATCH = 256;
+
+interface Write {
+  /** Does the work, and returns what to call once it is committed. */
+  run(tx: Db): Promise<() => void>;
+  reject(error: unknown): void;
+}
+
+export async function openSqliteStore(path: string): Promise<Store> {
+  const giveUpAt = performance.now() + BUSY_PATIENCE;
+  for (;;) {
+    let writer: Connection | undefined;
+    try {
+      writer = connect(path, BUSY_PATIENCE);
+      // A WAL database reopens as NORMAL, which can lose an acknowledged commit to a power cut.
+      writer.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216");
+      migrate(writer, path);
+      writer.exec("PRAGMA busy_timeout = 0; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -2000");
+      return new SqliteStore(path, writer);
+    } catch (error) {
+      writer?.close();
+      // Processes that switch a new file to WAL together get "busy" with no waiting.
+      if (isBusy(error) && performance.now() < giveUpAt) await sleep(10 + Math.random() * 40);
+      else
+        throw isStorageFault(error) || hasCode(error, "EACCES", "EROFS", "ENOSPC") ? storageError(path, error) : error;
+    }
+  }
+}
+
+/** Runs a tick's writes in turn, each in a savepoint, under one commit. */
+class SqliteStore implements Store {
+  readonly read: Db;
+  fault: string | undefined;
+  readonly #reader: Connection;
+  readonly #tx: Db;
+  readonly #control = new Map<string, Statement>();
+  readonly #pending: Write[] = [];
+  #flushing: Promise<void> | undefined;
+
+  constructor(
+    private readonly path: string,
+    private readonly writer: Connection,
+  ) {
+    // A connection of its own, so that a read never sees a batch that may yet be lost.
+    this.#reader = connect(path, BUSY_PATIENCE);
+    this.#reader.exec("PRAGMA query_only = ON; PRAGMA cache_size = -1000");
+    this.read = queriesOn(this.#reader, path);
+    this.#tx = queriesOn(writer, path);
+  }
+
+  write<T>(work: (tx: Db) => Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const run = async (tx: Db): Promise<() => void> => {
+        const result = await work(tx);
+        return () => resolve(result);
+      };
+      this.#pending.push({ run, reject });
+      this.#flushing ??= this.#flush();
+    });
+  }
+
+  onOutsideChange(listener: () => void): () => void {
+    let seen = this.#ask("PRAGMA data_version");
+    const timer = setInterval(() => {
+      try {
+        const version = this.#ask("PRAGMA data_version");
+        if (version !== seen) listener();
+        seen = version;
+      } catch (error) {
+        if (!isStorageFault(error)) throw error;
+        if (!isBusy(error)) this.fault = storageError(this.path, error).message;
+      }
+    }, OUTSIDE_CHANGE_POLL);
+    return () => clearInterval(timer);
+  }
+
+  async close(): Promise<void> {
+    while (this.#flushing) await this.#flushing;
+    this.#reader.close();
+    this.writer.close();
+  }
+
+  async #flush(): Promise<void> {
+    do {
+      await nextTick();
+      await this.#commitBatch();
+    } while (this.#pending.length > 0);
+    this.#flushing = undefined;
+  }
+
+  async #commitBatch(): Promise<void> {
+    const batch: Write[] = [];
+    const outcomes: (() => void)[] = [];
+    try {
+      await this.#begin();
+      const changesBefore = this.fault && this.#ask("SELECT total_changes()");
+      // A write that is asked for from inside another joins this batch, and costs no second commit.
+      while (batch.length < MAX_BATCH) {
+        const write = this.#pending.shift();
+        if (!write) break;
+        batch.push(write);
+        outcomes.push(await this.#runInSavepoint(write));
+      }
+      this.#ask("COMMIT");
+      if (this.fault && this.#ask("SELECT total_changes()") !== changesBefore) this.fault = undefined;
+    } catch (cause) {
+      const error = cause instanceof StorageError ? cause : storageError(this.path, cause);
+      this.fault = error.message;
+      for (const write of batch.length > 0 ? batch : this.#pending.splice(0)) write.reject(error);
+      if (this.writer.isOpen && this.writer.isTransaction) this.#ask("ROLLBACK");
+      return;
+    }
+    for (const settle of outcomes) settle();
+  }
+
+  async #runInSavepoint(write: Write): Promise<() => void> {
+    this.#ask("SAVEPOINT one");
+    try {
+      const settle = await write.run(this.#tx);
+      this.#ask("RELEASE one");
+      return settle;
+    } catch (error) {
+      // SQLite may have rolled the whole transaction back, so the batch is lost.
+      if (error instanceof StorageError || isStorageFault(error)) throw error;
+      this.#ask("ROLLBACK TO one");
+      this.#ask("RELEASE one");
+      return () => write.reject(error);
+    }
+  }
+
+  /** Waits for other processes without blocking the event loop. */
+  async #begin(): Promise<void> {
+    const giveUpAt = performance.now() + BUSY_PATIENCE;
+    for (;;) {
+      try {
+        this.#ask("BEGIN IMMEDIATE");
+        return;
+      } catch (error) {
+        if (!isBusy(error) || performance.now() > giveUpAt) throw error;
+        await sleep(1 + Math.random() * 4);
+      }
+    }
+  }
+
+  /** Runs a statement on the writing connection, and returns its one value if it has any. */
+  #ask(sql: string): unknown {
+    const statement = this.#control.get(sql) ?? this.writer.prepare(sql);
+    this.#control.set(sql, statement);
+    return Object.values(statement.all()[0] ?? {})[0];
+  }
+}

@@ -1,0 +1,19 @@
+import type { Kysely } from "kysely";
+import type { Tables } from "./schema.ts";
+
+export type Db = Kysely<Tables>;
+
+export interface Store {
+  /** Sees committed data only. */
+  readonly read: Db;
+  /**
+   * Runs `work` atomically, and settles only once its changes are on disk. `work` may await nothing but `tx`.
+   * @throws StorageError when the commit failed. Nothing was written.
+   */
+  write<T>(work: (tx: Db) => Promise<T>): Promise<T>;
+  /** Why the last commit failed, until one that changes something succeeds. */
+  readonly fault: string | undefined;
+  /** Calls back soon after another process commits. Returns a function that stops it. */
+  onOutsideChange(listener: () => void): () => void;
+  close(): Promise<void>;
+}
