@@ -1,0 +1,42 @@
+import { existsSync, mkdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import { messageOf, UserError } from "../base/errors.ts";
+import { readText } from "../base/files.ts";
+import { waitForLock } from "../base/lock.ts";
+import { SECOND } from "../base/time.ts";
+
+const LOCK_PATIENCE = 10 * SECOND;
+const BOM = "\uFEFF";
+
+/**
+ * The one way to change a home's text file: lock, read afresh, change, replace atomically.
+ * `change` sees the text without its byte-order mark, or "" for a missing file. If it throws, nothing is written.
+ */
+export async function editFile(path: string, change: (text: string) => string): Promise<boolean> {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  const lock = await waitForLock(join(dirname(path), ".kerux-edit.lock"), LOCK_PATIENCE);
+  if (!lock) throw new UserError(`Another process has been editing ${dirname(path)} for 10 s. Try again.`);
+  try {
+    const before = readText(path, { keepBom: true }) ?? "";
+    const bom = before.startsWith(BOM) ? BOM : "";
+    const after = bom + change(before.slice(bom.length));
+    if (after !== before) replaceFile(path, after);
+    return after !== before;
+  } finally {
+    lock.release();
+  }
+}
+
+/** A file that exists keeps its mode, owner and any symlink to it. A new one is for its owner only. */
+export function replaceFile(path: string, text: string, { durable = true } = {}): void {
+  try {
+    writeFileAtomic.sync(path, text, { fsync: durable, ...(existsSync(path) ? {} : { mode: 0o600 }) });
+  } catch (cause) {
+    throw new UserError(`Could not write ${path}, which is unchanged: ${messageOf(cause)}`, { cause });
+  }
+}
+
+export function lineEndingOf(text: string): string {
+  return text.includes("\r\n") ? "\r\n" : "\n";
+}

@@ -1,0 +1,62 @@
+import { existsSync, rmSync } from "node:fs";
+import { UserError } from "../base/errors.ts";
+import { readText } from "../base/files.ts";
+import { parseJsonObject } from "../base/json.ts";
+import { type Lock, tryLock, waitForLock } from "../base/lock.ts";
+import { replaceFile } from "./edit.ts";
+import type { Home } from "./paths.ts";
+
+/** Long enough to outlast a command that is only looking at the lock. */
+const LOCK_PATIENCE = 500;
+
+/** What a running gateway says about itself. Only the lock proves that it still runs. */
+export interface RunInfo {
+  pid?: number;
+  started_at?: string;
+  webhook_url?: string | undefined;
+}
+
+export class ProfileBusy extends UserError {}
+
+/** Makes this process the profile's only gateway. */
+export async function ownProfile(home: Home): Promise<Lock> {
+  const lock = await waitForLock(home.lock, LOCK_PATIENCE);
+  if (!lock) {
+    const { pid } = readRunInfo(home);
+    const holder = pid ? `Another Kerux gateway (pid ${pid})` : "Another Kerux gateway";
+    throw new ProfileBusy(`${holder} is already serving profile "${home.profile}". Stop it first.`);
+  }
+  try {
+    writeRunInfo(home);
+  } catch (error) {
+    lock.release();
+    throw error;
+  }
+  return {
+    release() {
+      rmSync(home.runFile, { force: true });
+      lock.release();
+    },
+  };
+}
+
+export function writeRunInfo(home: Home, webhookUrl?: string): void {
+  const info: RunInfo = {
+    pid: process.pid,
+    started_at: new Date(performance.timeOrigin).toISOString(),
+    webhook_url: webhookUrl,
+  };
+  replaceFile(home.runFile, `${JSON.stringify(info)}\n`, { durable: false });
+}
+
+/** The gateway that is serving the profile, if one is. */
+export function runningGateway(home: Home): RunInfo | undefined {
+  if (!existsSync(home.lock)) return undefined;
+  const lock = tryLock(home.lock);
+  lock?.release();
+  return lock ? undefined : readRunInfo(home);
+}
+
+function readRunInfo(home: Home): RunInfo {
+  return parseJsonObject(readText(home.runFile) ?? "") ?? {};
+}

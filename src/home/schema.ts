@@ -1,0 +1,116 @@
+import * as z from "zod";
+import { parseLevel } from "../base/log-record.ts";
+import type { KeyPath } from "../base/records.ts";
+import { age, flag, listOf, mapping, names, optional, orElse, positive, section, text, whole } from "./fields.ts";
+
+// Every key of config.yaml that Kerux honours. Any other key is reported, never silently ignored.
+// Routes, named endpoints and fallbacks are checked one by one where they are used, so that a bad one stops only itself.
+
+export const API_MODES = ["chat_completions", "anthropic_messages", "codex_responses"] as const;
+export const EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
+
+const effort = z.preprocess(
+  (value) => (value === false ? "none" : String(value).toLowerCase()),
+  z.enum(EFFORTS, `expected one of ${EFFORTS.join(", ")}`),
+);
+const level = text.refine(parseLevel, "expected DEBUG, INFO, WARNING or ERROR");
+const namesByPlatform = orElse(z.record(z.string(), optional(names), "expected a mapping of platforms"), {});
+
+export const configSchema = z.object({
+  model: section({
+    default: optional(text),
+    provider: orElse(text, "auto"),
+    base_url: optional(text),
+    api_key: optional(text),
+    api_mode: optional(text),
+    max_tokens: optional(whole(1)),
+    context_length: optional(whole(1)),
+    ollama_num_ctx: optional(whole(1)),
+  }),
+  providers: z.unknown().optional(),
+  custom_providers: z.unknown().optional(),
+  fallback_providers: z.unknown().optional(),
+  fallback_model: z.unknown().optional(),
+  provider_routing: optional(mapping),
+  agent: section({
+    max_turns: orElse(whole(1), 90),
+    api_max_retries: orElse(whole(0), 3),
+    system_prompt: optional(text),
+    reasoning_effort: optional(effort),
+    disabled_toolsets: orElse(names, []),
+  }),
+  platform_toolsets: section({ webhook: optional(names) }),
+  skills: section({
+    external_dirs: orElse(listOf(text), []),
+    disabled: orElse(names, []),
+    platform_disabled: namesByPlatform,
+    config: orElse(mapping, {}),
+    template_vars: orElse(flag, true),
+  }),
+  memory: section({
+    memory_enabled: orElse(flag, true),
+    user_profile_enabled: orElse(flag, true),
+  }),
+  logging: section({
+    level: orElse(level, "INFO"),
+    max_size_mb: orElse(positive, 5),
+    backup_count: orElse(whole(0, 100), 3),
+  }),
+  gateway: section({
+    max_concurrent_turns: orElse(whole(1), 64),
+    max_age: orElse(age, "24h"),
+    max_backlog: orElse(whole(1), 250_000),
+  }),
+  multiplex_profiles: orElse(flag, false),
+  platforms: section({
+    webhook: section({
+      enabled: orElse(flag, false),
+      extra: section({
+        host: optional(text),
+        port: orElse(whole(0, 65_535), 8644),
+        secret: optional(text),
+        rate_limit: orElse(whole(1), 30),
+        max_body_bytes: orElse(whole(1, 64 * 1024 * 1024), 1024 * 1024),
+        script_timeout_seconds: orElse(positive, 30),
+        routes: orElse(mapping, {}),
+      }),
+    }),
+    telegram: section({
+      enabled: optional(flag),
+      token: optional(text),
+      home_channel: section({
+        platform: optional(text),
+        name: optional(text),
+        chat_id: optional(text),
+        thread_id: optional(text),
+      }),
+      extra: section({
+        base_url: optional(text),
+        proxy_url: optional(text),
+        disable_link_previews: orElse(flag, false),
+      }),
+    }),
+  }),
+});
+
+export type Config = z.output<typeof configSchema>;
+export type Effort = (typeof EFFORTS)[number];
+export type ApiMode = (typeof API_MODES)[number];
+
+/** The type that the schema gives a key, under its defaults and conversions. */
+export function typeAt(path: KeyPath): z.core.$ZodType | undefined {
+  let type: z.core.$ZodType | undefined = configSchema;
+  for (const key of path) {
+    type = type instanceof z.ZodObject && Object.hasOwn(type.shape, key) ? type.shape[key] : undefined;
+    while (type instanceof z.ZodPipe || type instanceof z.ZodPrefault || type instanceof z.ZodOptional) {
+      type = type instanceof z.ZodPipe ? type.out : type.unwrap();
+    }
+  }
+  return type;
+}
+
+/** The settings of a section. */
+export function keysUnder(path: KeyPath): string[] {
+  const type = typeAt(path);
+  return type instanceof z.ZodObject ? Object.keys(type.shape) : [];
+}

@@ -1,0 +1,127 @@
+import type { Env } from "../base/fetch.ts";
+import { readText } from "../base/files.ts";
+import { asMapping, deepMerge, type KeyPath, leavesOf, type Mapping, nest, valueAt } from "../base/records.ts";
+import { createMask, isSecretName, type Mask } from "../base/secrets.ts";
+import { settingsFromEnv } from "./env-settings.ts";
+import { reviewKeys, reviewValues } from "./key-review.ts";
+import { configLayer, envLayer, legacyLayer, type Notice, settingsFiles } from "./layers.ts";
+import { Origins } from "./origins.ts";
+import type { Home } from "./paths.ts";
+import { type Config, configSchema } from "./schema.ts";
+import { ENV_NAME, type Normalised, normalise } from "./spellings.ts";
+import { expandVariables, unsetVariableIn, variablesIn } from "./variables.ts";
+import { FileError, type Place } from "./yaml.ts";
+
+/** One profile's settings at one moment. A change of the files makes a new snapshot. */
+export interface Settings {
+  readonly home: Home;
+  readonly config: Config;
+  /** The profile's variables. Nothing is ever put into `process.env`. */
+  readonly env: Env;
+  /** All that is set, honoured or not, with variables expanded and no defaults. */
+  readonly data: Mapping;
+  /** The variables that the home's own files define. */
+  readonly ownVariables: readonly string[];
+  readonly notices: readonly Notice[];
+  /** Hides this profile's secrets in any text. */
+  readonly mask: Mask;
+  /** A file and line, a variable, or "default". */
+  sourceOf(path: KeyPath): string;
+}
+
+export class InvalidSettings extends FileError {
+  constructor(
+    file: string,
+    place: Place,
+    problem: string,
+    /** Every key at fault. The message names the first. */
+    readonly keys: string[],
+  ) {
+    super(file, place, problem);
+  }
+}
+
+/** Stands in for the home's files, to try a change before it is saved. */
+export interface Draft {
+  configText?: string;
+  variables?: Env;
+}
+
+/** @throws UserError with the file, line and column. A broken file never means defaults. */
+export function loadSettings(home: Home, outer: Env = process.env, { configText, variables }: Draft = {}): Settings {
+  const files = settingsFiles(home, outer);
+  const textOf = (file: string): string => (file === home.config ? configText : undefined) ?? readText(file) ?? "";
+  const layers = [legacyLayer(files.legacy), ...files.configs.map((file) => configLayer(file, textOf(file)))];
+  const envLayers = files.envs.map((file) => envLayer(file, outer));
+  const shapes = layers.map((layer) => ({ ...layer, ...normalise(layer.data) }));
+  const merged = deepMerge(...shapes.map((shape) => shape.data));
+
+  const own: Env = Object.assign({}, ...envLayers.map((layer) => layer.values), variables);
+  const env: Env = { ...topLevelVariables(merged, { ...outer, ...own }), ...outer, ...own };
+  const expanded = expandVariables(merged, env);
+  const fromEnv = settingsFromEnv(expanded, env);
+  const overrides = Array.from(fromEnv.variables, ([key, name]) => asMapping(nest(key.split("."), env[name])));
+  const data = deepMerge(expanded, ...overrides);
+
+  const origins = new Origins(shapes, envLayers, fromEnv.variables);
+  const parsed = configSchema.safeParse(data);
+  if (!parsed.success) throw invalid(parsed.error.issues, data, origins);
+
+  return {
+    home,
+    config: parsed.data,
+    env,
+    data,
+    ownVariables: Object.keys(own),
+    notices: [
+      ...[...layers, ...envLayers, fromEnv].flatMap((source) => source.notices),
+      ...shapes.flatMap(spellingNotices),
+      ...reviewValues(data, parsed.data),
+      ...reviewKeys(data, parsed.data),
+    ],
+    mask: createMask(secretsIn({ ...data, ...env })),
+    sourceOf: (path) => origins.describe(path, variablesIn(valueAt(merged, path))),
+  };
+}
+
+/** Hermes exports each top-level scalar, so `TELEGRAM_HOME_CHANNEL: 123` works in config.yaml. */
+function topLevelVariables(data: Mapping, env: Env): Env {
+  const scalars = Object.entries(data).filter(([name, value]) => ENV_NAME.test(name) && typeof value !== "object");
+  return expandVariables(Object.fromEntries(scalars.map(([name, value]) => [name, String(value)])), env) as Env;
+}
+
+export function secretsIn(data: Mapping): string[] {
+  return leavesOf(data).flatMap(([path, value]) => {
+    const password = /:\/\/[^\s/:@]*:([^\s/@]+)@/.exec(String(value))?.[1];
+    if (password) return [password];
+    const isSecret =
+      isSecretName(String(path.at(-1))) && value !== "INSECURE_NO_AUTH" && !unsetVariableIn(String(value));
+    return isSecret && typeof value !== "object" ? [String(value)] : [];
+  });
+}
+
+function spellingNotices({ movedFrom, overruled }: Normalised): Notice[] {
+  const misplaced = [...movedFrom].filter(([, from]) => from.startsWith("platforms."));
+  return [
+    ...misplaced.map(([to, from]) => `${from} belongs at ${to}. Kerux honours it, but Hermes would not.`),
+    ...overruled.map(([from, to]) => `${from} has no effect, because ${to} is set too.`),
+  ].map((message) => ({ level: "warning", message }));
+}
+
+function invalid(
+  issues: readonly { path: PropertyKey[]; message: string }[],
+  data: Mapping,
+  origins: Origins,
+): InvalidSettings {
+  const path = issues[0]?.path.map(String) ?? [];
+  const unset = unsetVariableIn(String(valueAt(data, path)));
+  const why = unset ? `\${${unset}} is not set; add it to .env` : issues[0]?.message;
+  const { file, place, key } = origins.find(path) ?? {
+    file: "config.yaml",
+    place: { line: 1, column: 1 },
+    key: path.join("."),
+  };
+  const keys = issues.map((issue) => issue.path.join("."));
+  const more = keys.length > 1 ? `; also at fault: ${keys.slice(1).join(", ")}` : "";
+  return new InvalidSettings(file, place, `${key}: ${why}${more}`, keys);
+}
