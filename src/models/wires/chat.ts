@@ -1,0 +1,141 @@
+import type { ChatCompletionCreateParamsStreaming } from "openai/resources/chat/completions";
+import type { Message, ModelReply, Usage } from "../../base/messages.ts";
+import type { Mapping } from "../../base/records.ts";
+import type { Endpoint } from "../endpoint.ts";
+import { type Call, streamCut, type Wire } from "../exchange.ts";
+import { ProviderFault } from "../faults.ts";
+import { separateReasoning, toToolCall } from "../reply.ts";
+import {
+  systemRole,
+  vendorFields,
+  wantsReasoningBack,
+  wantsThoughtSignatures,
+  withoutPatterns,
+} from "./chat-quirks.ts";
+import { openAiClient } from "./openai-client.ts";
+
+/** A delta as servers really send it, which is more than the SDK's type allows. */
+interface Delta {
+  content?: string | { type?: string; text?: string; thinking?: string | { text?: string }[] }[] | null;
+  refusal?: string | null;
+  reasoning?: string | null;
+  reasoning_content?: string | null;
+  reasoning_details?: { text?: string; summary?: string }[] | null;
+  tool_calls?: ToolDelta[] | null;
+}
+
+interface ToolDelta {
+  index?: number;
+  id?: string;
+  function?: { name?: string; arguments?: unknown };
+  extra_content?: unknown;
+}
+
+interface Chunk {
+  choices?: { delta?: Delta; message?: Delta; finish_reason?: string | null }[];
+  usage?: { prompt_tokens?: number; completion_tokens?: number } | null;
+}
+
+export const wire: Wire = async (call, exchange) => {
+  const body = buildBody(call) as unknown as ChatCompletionCreateParamsStreaming;
+  const stream = await openAiClient(call.endpoint, exchange).chat.completions.create(body);
+  const reader = new ChunkReader();
+  for await (const chunk of stream) {
+    exchange.alive();
+    reader.add(chunk as Chunk);
+  }
+  return reader.reply();
+};
+
+function buildBody(call: Call): Mapping {
+  const { endpoint, request, workarounds } = call;
+  const tools = request.tools.map((tool) => ({
+    type: "function",
+    function: workarounds.has("plain_schemas") ? { ...tool, parameters: withoutPatterns(tool.parameters) } : tool,
+  }));
+  return {
+    model: endpoint.model,
+    messages: [
+      { role: systemRole(endpoint), content: request.system },
+      ...request.messages.map((message) => toChatMessage(message, endpoint)),
+    ],
+    ...(tools.length > 0 ? { tools } : {}),
+    ...(workarounds.has("no_usage") ? {} : { stream_options: { include_usage: true } }),
+    ...vendorFields(call),
+    stream: true,
+  };
+}
+
+function toChatMessage(message: Message, endpoint: Endpoint): Mapping {
+  if (message.role === "user") return { role: "user", content: message.text };
+  if (message.role === "tool") return { role: "tool", tool_call_id: message.callId, content: message.text };
+  const calls = message.toolCalls.map(({ id, name, arguments: text, extraContent }) => ({
+    id,
+    type: "function",
+    function: { name, arguments: text },
+    extra_content: wantsThoughtSignatures(endpoint) ? extraContent : undefined,
+  }));
+  return {
+    role: "assistant",
+    content: message.text.trim() ? message.text : null,
+    tool_calls: calls.length > 0 ? calls : undefined,
+    reasoning_content: wantsReasoningBack(endpoint) ? message.reasoning || " " : undefined,
+  };
+}
+
+class ChunkReader {
+  #text = "";
+  #reasoning = "";
+  #refusal = "";
+  #finish: string | undefined;
+  #usage: Usage | undefined;
+  /** A last chunk that holds only the usage also shows that the stream is whole. */
+  #sawTrailer = false;
+  readonly #calls: (ToolDelta & { name?: string | undefined; text: string })[] = [];
+
+  add({ choices, usage }: Chunk): void {
+    const choice = choices?.[0];
+    if (usage) this.#usage = { input: usage.prompt_tokens ?? 0, output: usage.completion_tokens ?? 0 };
+    this.#sawTrailer = (!!usage && !choice) || !!choice?.message;
+    this.#finish = choice?.finish_reason || this.#finish;
+    const delta = choice?.delta ?? choice?.message ?? {};
+    const details = delta.reasoning_details?.map((detail) => detail.text ?? detail.summary ?? "").join("");
+    this.#reasoning += delta.reasoning_content || delta.reasoning || details || "";
+    this.#refusal += delta.refusal ?? "";
+    for (const block of Array.isArray(delta.content) ? delta.content : [{ text: delta.content ?? "" }]) {
+      const { thinking = "" } = block;
+      this.#reasoning += typeof thinking === "string" ? thinking : thinking.map((part) => part.text ?? "").join("");
+      this.#text += block.text ?? "";
+    }
+    for (const piece of delta.tool_calls ?? []) this.#addToolPiece(piece);
+  }
+
+  #addToolPiece(piece: ToolDelta): void {
+    // Some servers give every call the same index, or none. A new id then marks a new call.
+    let call = this.#calls.findLast(({ index }) => index === piece.index);
+    if (!call || (piece.id && call.id && piece.id !== call.id)) {
+      call = { ...piece, text: "" };
+      this.#calls.push(call);
+    }
+    const written = piece.function?.arguments ?? "";
+    call.name ||= piece.function?.name;
+    call.extra_content ??= piece.extra_content;
+    call.text += typeof written === "string" ? written : JSON.stringify(written);
+  }
+
+  reply(): ModelReply {
+    if (this.#finish === "content_filter" || this.#refusal) {
+      throw new ProviderFault("policy", `the provider's content filter refused the request. ${this.#refusal}`.trim());
+    }
+    if (this.#finish === "error" || !(this.#finish || this.#sawTrailer)) throw streamCut();
+    const toolCalls = this.#calls.map(({ id, name, text, extra_content }) => ({
+      ...toToolCall(id, name, text),
+      ...(extra_content ? { extraContent: extra_content } : {}),
+    }));
+    return {
+      message: { role: "assistant", ...separateReasoning(this.#text, this.#reasoning), toolCalls },
+      cutShort: this.#finish === "length",
+      usage: this.#usage,
+    };
+  }
+}

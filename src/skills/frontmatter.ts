@@ -1,0 +1,104 @@
+import { asMapping, isMapping, type Mapping, valueAt } from "../base/records.ts";
+import { names } from "../home/fields.ts";
+import { FileError, parseYaml } from "../home/yaml.ts";
+
+export interface Conditions {
+  requiresTools: string[];
+  requiresToolsets: string[];
+  fallbackForTools: string[];
+  fallbackForToolsets: string[];
+}
+
+/** What a SKILL.md says about itself. */
+export interface SkillHeader {
+  name: string;
+  description: string;
+  hasBody: boolean;
+  /** Operating systems. Empty means all. */
+  platforms: string[];
+  environments: string[];
+  tags: string[];
+  relatedSkills: string[];
+  conditions: Conditions;
+  settings: { key: string; fallback: unknown }[];
+  requiredVariables: string[];
+  /** Faults that do not keep the skill from loading. */
+  warnings: string[];
+}
+
+const FRONTMATTER = /^---[^\S\n]*\n((?:.*\r?\n)*?)---[^\S\n]*(?:\n|$)/;
+const SYSTEMS: Record<string, string> = {
+  linux: "linux",
+  macos: "darwin",
+  darwin: "darwin",
+  windows: "win32",
+  win32: "win32",
+};
+
+export function parseSkill(text: string, folderName: string): SkillHeader {
+  const warnings: string[] = [];
+  const [block = "", yaml = ""] = FRONTMATTER.exec(text.trimStart()) ?? [];
+  const body = text.trimStart().slice(block.length);
+  const fields = parseFields(yaml, warnings);
+  const hermes = asMapping(valueAt(fields, ["metadata", "hermes"]));
+  const list = (key: string): string[] => names.safeParse(hermes[key] ?? fields[key] ?? []).data ?? [];
+  const scalar = (value: unknown): string =>
+    typeof value === "object" || value === undefined ? "" : String(value).trim();
+
+  const platforms = list("platforms").map((platform) => platform.toLowerCase());
+  const strangers = platforms.filter((platform) => !Object.hasOwn(SYSTEMS, platform));
+  if (strangers.length > 0) warnings.push(`platforms takes operating systems, so ${strangers.join(", ")} is ignored`);
+
+  return {
+    name: (scalar(fields.name) || folderName).slice(0, 64),
+    description: (scalar(fields.description) || /^[^\S\n]*([^#\s].*)/m.exec(body)?.[1]?.trim() || "").slice(0, 1024),
+    hasBody: body.trim() !== "",
+    platforms: platforms.filter((platform) => !strangers.includes(platform)),
+    environments: list("environments"),
+    tags: list("tags"),
+    relatedSkills: list("related_skills"),
+    conditions: {
+      requiresTools: list("requires_tools"),
+      requiresToolsets: list("requires_toolsets"),
+      fallbackForTools: list("fallback_for_tools"),
+      fallbackForToolsets: list("fallback_for_toolsets"),
+    },
+    settings: [hermes.config]
+      .flat()
+      .filter(isMapping)
+      .map((item) => ({ key: scalar(item.key), fallback: item.default })),
+    requiredVariables: [fields.required_environment_variables, valueAt(fields, ["prerequisites", "env_vars"])]
+      .flat()
+      .map((item) => (isMapping(item) ? (item.optional ? "" : scalar(item.name)) : scalar(item)))
+      .filter(Boolean),
+    warnings,
+  };
+}
+
+export function runsHere({ platforms }: SkillHeader): boolean {
+  return platforms.length === 0 || platforms.some((platform) => SYSTEMS[platform] === process.platform);
+}
+
+function parseFields(yaml: string, warnings: string[]): Mapping {
+  try {
+    return asMapping(parseYaml(yaml, "SKILL.md").data);
+  } catch (error) {
+    if (!(error instanceof FileError)) throw error;
+    warnings.push(`line ${error.place.line + 1}: ${error.problem}; the front matter is read line by line instead`);
+    // As Hermes does, so that `description: a: b` still works.
+    const pairs = Array.from(yaml.matchAll(/^([^\s:][^:\n]*):(.*)$/gm));
+    return Object.fromEntries(
+      pairs.map(([, key = "", value = ""]) => [key.trim(), value.trim().replace(/^(["'])(.*)\1$/, "$2")]),
+    );
+  }
+}
+
+/** The name as a slash command, which is also how a route names a skill. */
+export function slugOf(name: string): string {
+  return name
+    .toLowerCase()
+    .replace(/[ _]/g, "-")
+    .replace(/[^a-z0-9-]/g, "")
+    .replace(/-+/g, "-")
+    .replace(/^-|-$/g, "");
+}
