@@ -1,0 +1,11 @@
+import { githubComment } from "./github/outlet.ts";
+import { logOutlet } from "./log-outlet.ts";
+import type { Outlet } from "./outlet.ts";
+import { telegram } from "./telegram/outlet.ts";
+
+/** By the name that a route gives in `deliver`. */
+export const OUTLETS: ReadonlyMap<string, Outlet> = new Map<string, Outlet>([
+  ["log", logOutlet],
+  ["telegram", telegram],
+  ["github_comment", githubComment],
+]);

@@ -1,0 +1,125 @@
+import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
+
+/** A run of text, with the HTML tags that are open around it, outermost first. */
+export interface Span {
+  text: string;
+  tags: readonly Tag[];
+}
+
+export interface Tag {
+  name: "b" | "i" | "s" | "a" | "code" | "pre" | "blockquote";
+  /** A link's address, or a code block's language. */
+  detail?: string | undefined;
+}
+
+/** Reading Markdown can take quadratic time, so text that is long or full of marks is sent as it is. */
+const MAX_FORMATTED_LENGTH = 64_000;
+const MAX_MARKS_IN_A_PARAGRAPH = 1000;
+const MAX_LINK_LENGTH = 1000;
+
+export function toSpans(markdown: string): Span[] {
+  const asItIs = [{ text: markdown, tags: [] }];
+  const isDense = (paragraph: string): boolean =>
+    (paragraph.match(/[*_~`[<>]/g)?.length ?? 0) > MAX_MARKS_IN_A_PARAGRAPH;
+  if (!/[*_~`[#>|\\]/.test(markdown) || markdown.length > MAX_FORMATTED_LENGTH || markdown.split("\n\n").some(isDense))
+    return asItIs;
+  try {
+    const spans = blocks(Lexer.lex(markdown), [], "");
+    return spans.some(({ text }) => text.trim()) ? spans : asItIs;
+  } catch (error) {
+    // Nesting that is deep enough to exhaust the stack.
+    if (error instanceof RangeError) return asItIs;
+    throw error;
+  }
+}
+
+/** Adds a tag where Telegram allows it: none inside itself, and code inside nothing but a quote. */
+function within(tags: readonly Tag[], tag: Tag): readonly Tag[] {
+  if (tags.some(({ name }) => name === tag.name)) return tags;
+  if (tag.name !== "code" && tag.name !== "pre") return [...tags, tag];
+  return tags.some(({ name }) => name === "a") ? tags : [...tags.filter(({ name }) => name === "blockquote"), tag];
+}
+
+function blocks(tokens: Token[], tags: readonly Tag[], indent: string): Span[] {
+  const spans: Span[] = [];
+  let gap = "";
+  for (const token of tokens as MarkedToken[]) {
+    if (token.type === "space") {
+      gap &&= "\n\n";
+      continue;
+    }
+    if (gap) spans.push({ text: gap + (token.type === "list" ? "" : indent), tags });
+    spans.push(...block(token, tags, indent));
+    gap = token.type === "checkbox" ? "" : token.raw.endsWith("\n\n") ? "\n\n" : "\n";
+  }
+  return spans;
+}
+
+function block(token: MarkedToken, tags: readonly Tag[], indent: string): Span[] {
+  switch (token.type) {
+    case "heading":
+      return inlines(token.tokens, within(tags, { name: "b" }));
+    case "paragraph":
+      return inlines(token.tokens, tags);
+    case "text":
+      return inline(token, tags);
+    case "code":
+      return [
+        { text: token.text, tags: within(tags, { name: "pre", detail: /^[\w+#-]{1,30}/.exec(token.lang ?? "")?.[0] }) },
+      ];
+    case "blockquote":
+      return blocks(token.tokens, within(tags, { name: "blockquote" }), "");
+    case "list":
+      return list(token, tags, indent);
+    case "table":
+      // Telegram has no tables, and a fixed-width font keeps the columns.
+      return [{ text: token.raw.trimEnd(), tags: within(tags, { name: "pre" }) }];
+    default:
+      return [{ text: token.raw.replace(/\n+$/, ""), tags }];
+  }
+}
+
+function list({ items, ordered }: Tokens.List, tags: readonly Tag[], indent: string): Span[] {
+  return items.flatMap((item, index) => {
+    // The writer's own number, since "7." may be a fact and not a count.
+    const marker = ordered ? (/\d+[.)]/.exec(item.raw)?.[0] ?? "") : "•";
+    return [{ text: `${index > 0 ? "\n" : ""}${indent}${marker} `, tags }, ...blocks(item.tokens, tags, `${indent}  `)];
+  });
+}
+
+function inlines(tokens: Token[], tags: readonly Tag[]): Span[] {
+  return (tokens as MarkedToken[]).flatMap((token) => inline(token, tags));
+}
+
+function inline(token: MarkedToken, tags: readonly Tag[]): Span[] {
+  switch (token.type) {
+    case "strong":
+      // In a message about code, __init__ is a name.
+      return /^__\w+__$/.test(token.raw)
+        ? [{ text: token.raw, tags }]
+        : inlines(token.tokens, within(tags, { name: "b" }));
+    case "em":
+      return inlines(token.tokens, within(tags, { name: "i" }));
+    case "del":
+      // A single ~ usually means "about".
+      return token.raw.startsWith("~~")
+        ? inlines(token.tokens, within(tags, { name: "s" }))
+        : [{ text: token.raw, tags }];
+    case "codespan":
+      return [{ text: token.text, tags: within(tags, { name: "code" }) }];
+    case "link":
+    case "image": {
+      const isLink = token.raw.includes("](") && token.text !== "" && /^(https?|mailto):/i.test(token.href);
+      if (!isLink || token.href.length > MAX_LINK_LENGTH) return [{ text: token.raw, tags }];
+      return inlines(token.tokens, within(tags, { name: "a", detail: token.href }));
+    }
+    case "text":
+      return token.tokens ? inlines(token.tokens, tags) : [{ text: token.raw, tags }];
+    case "escape":
+      return [{ text: token.text, tags }];
+    case "br":
+      return [{ text: "\n", tags }];
+    default:
+      return [{ text: token.raw, tags }];
+  }
+}

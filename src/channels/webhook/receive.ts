@@ -1,0 +1,170 @@
+import { createHash } from "node:crypto";
+import { UserError } from "../../base/errors.ts";
+import { countCharacters, oneLine } from "../../base/text.ts";
+import { DAY, SECOND, within } from "../../base/time.ts";
+import { milliseconds } from "../../home/fields.ts";
+import { newTurnId } from "../../ledger/ids.ts";
+import { readEntry } from "../../ledger/inbox.ts";
+import type { Acceptance } from "../../ledger/intake.ts";
+import type { Turn } from "../../ledger/types.ts";
+import type { Admitted } from "./admit.ts";
+import { eventOf } from "./payload.ts";
+import { buildRequest } from "./request.ts";
+import { Refusal, type Reply, type WebhookProfile } from "./types.ts";
+
+const ID_HEADERS = ["x-github-delivery", "svix-id", "webhook-id", "x-request-id"];
+const ID_LIFE = 7 * DAY;
+/** How long a `deliver_only` caller waits for its send. GitHub gives a webhook 10 s. */
+const SEND_PATIENCE = 3 * SECOND;
+
+/** One admitted event on its way into the ledger of `profile`. */
+export class Receipt {
+  readonly #turnId = newTurnId();
+  readonly #senderId: string | undefined;
+  readonly #event: string;
+
+  constructor(
+    private readonly incoming: Admitted,
+    private readonly profile: WebhookProfile,
+    private readonly stopping: AbortSignal,
+  ) {
+    this.#senderId = ID_HEADERS.map(incoming.header).find(Boolean);
+    this.#event = eventOf(incoming.payload, incoming.header);
+  }
+
+  get #deliveryId(): string {
+    return this.#senderId ?? this.#turnId;
+  }
+
+  get #logFields(): { route: string; delivery: string; event: string } {
+    return { route: this.incoming.route.name, delivery: this.#deliveryId, event: oneLine(this.#event, 100) };
+  }
+
+  /** @throws Refusal or StorageError. A 2xx for work is returned only after the commit. */
+  async handle(): Promise<Reply> {
+    const { route, body, header, payload } = this.incoming;
+    const { settings, intake } = this.profile;
+    const event = this.#event;
+    if (route.events.length > 0 && !route.events.includes(event))
+      return this.#ignore("the route does not list this event", { event });
+    if (!(await this.#operatorsCode(() => route.filter({ payload, event, header })))) {
+      return this.#ignore("a filter did not match", { reason: "filter" });
+    }
+
+    // The event may come from a header, so two events can share a body.
+    const key = this.#senderId
+      ? `id:${this.#senderId}`
+      : `body:${createHash("sha256").update(`${event}\n`).update(body).digest("hex")}`;
+    const identity = { source: "webhook", route: route.name, key };
+    const maxAgeMs = milliseconds(route.max_age ?? settings.config.gateway.max_age);
+
+    // A script may have effects, so a repeat must not run it again.
+    const repeat = route.script && (await intake.checkRepeat(identity, maxAgeMs));
+    if (repeat) return this.#notNew(repeat);
+    const shaped = route.script ? await this.#runScript(route.script) : payload;
+    if (!shaped) return this.#ignore("the script dropped it", { reason: "script" });
+
+    const request = buildRequest(route, { event, payload: shaped, scripted: !!route.script }, settings);
+    const acceptance = await intake.accept({
+      ...identity,
+      id: this.#turnId,
+      kind: route.deliver_only ? "deliver_only" : "agent",
+      conversation: `webhook:${route.name}:${this.#deliveryId}`,
+      deliveryId: this.#deliveryId,
+      keyLifeMs: this.#senderId ? ID_LIFE : milliseconds(route.dedupe_window),
+      maxAgeMs,
+      payload: body,
+      request,
+    });
+    if (acceptance.kind !== "accepted") return this.#notNew(acceptance);
+
+    const fields = { turn: this.#turnId, ...this.#logFields };
+    this.profile.monitor.reconcile({ findings: ["storage.backlog_full"] });
+    this.profile.log.info("Webhook accepted", { ...fields, prompt_len: countCharacters(request.text) });
+    for (const notice of request.notices) this.profile.log.warn(`Unresolved placeholder. ${notice}`, fields);
+    return route.deliver_only ? this.#awaitSend(this.#turnId) : this.#accepted();
+  }
+
+  #accepted(): Reply {
+    return {
+      status: 202,
+      body: { status: "accepted", route: this.incoming.route.name, event: this.#event, delivery_id: this.#deliveryId },
+    };
+  }
+
+  #ignore(why: string, body: Record<string, string>): Reply {
+    this.profile.log.info(`Webhook ignored: ${why}`, this.#logFields);
+    return { status: 200, body: { status: "ignored", ...body } };
+  }
+
+  #runScript(name: string): Promise<Admitted["payload"] | undefined> {
+    return this.#operatorsCode(async () => {
+      const { runScript } = await import("./script.ts");
+      const input = { payload: this.incoming.payload, event: this.#event, deliveryId: this.#deliveryId };
+      return runScript(name, input, this.profile.settings, this.stopping);
+    }, "script");
+  }
+
+  /** A filter or script that fails must not pass for "not interested". Nothing is stored, so the sender's retry counts. */
+  async #operatorsCode<T>(run: () => T | Promise<T>, part: "filter" | "script" = "filter"): Promise<T> {
+    const subject = `${this.incoming.route.name}/${part}`;
+    try {
+      const result = await run();
+      this.profile.monitor.reconcile({ findings: ["webhook.script_failed"], subject });
+      return result;
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      this.profile.monitor.raise({ finding: "webhook.script_failed", subject, evidence: error.message });
+      const body = { status: "error", error: `The route's ${part} failed`, delivery_id: this.#deliveryId };
+      throw new Refusal({ status: 500, body }, error.message);
+    }
+  }
+
+  async #notNew(acceptance: Acceptance): Promise<Reply> {
+    if (acceptance.kind !== "duplicate") {
+      const evidence = `${this.profile.settings.config.gateway.max_backlog} messages are unfinished (gateway.max_backlog)`;
+      this.profile.monitor.raise({ finding: "storage.backlog_full", subject: "ledger", evidence });
+      throw new Refusal({ status: 429, body: { error: "Backlog full" }, retryAfterSeconds: 60 }, evidence);
+    }
+    const { original } = acceptance;
+    const requeued = original.state === "parked";
+    this.profile.log.info(requeued ? "Webhook repeated: its parked turn runs again" : "Webhook repeated", {
+      turn: original.id,
+      ...this.#logFields,
+    });
+    if (requeued && original.kind === "deliver_only") return this.#awaitSend(original.id);
+    const state = requeued ? "queued" : original.state;
+    return {
+      status: 200,
+      body: { status: "duplicate", delivery_id: original.delivery_id, turn_id: original.id, state },
+    };
+  }
+
+  /** Answers for a `deliver_only` turn once its send has succeeded or failed, or has taken too long. */
+  async #awaitSend(turnId: string): Promise<Reply> {
+    const { ledger } = this.profile;
+    const { name: route, deliver: target } = this.incoming.route;
+    const giveUpAt = performance.now() + SEND_PATIENCE;
+    let changed = (): void => undefined;
+    const onSend = (id: string): unknown => id === turnId && changed();
+    const onPark = (turn: Turn): unknown => onSend(turn.id);
+    ledger.on("sendRecorded", onSend).on("parked", onPark);
+    try {
+      for (;;) {
+        const nextChange = new Promise<void>((resolve) => {
+          changed = resolve;
+        });
+        const turn = await readEntry(ledger.store.read, turnId);
+        const delivery_id = this.#deliveryId;
+        if (turn?.status === "delivered")
+          return { status: 200, body: { status: "delivered", route, target, delivery_id } };
+        if (turn?.status === "parked")
+          return { status: 502, body: { status: "error", error: "Delivery failed", delivery_id } };
+        if (turn?.cause || performance.now() >= giveUpAt) return this.#accepted();
+        await within(giveUpAt - performance.now(), nextChange);
+      }
+    } finally {
+      ledger.off("sendRecorded", onSend).off("parked", onPark);
+    }
+  }
+}

@@ -1,0 +1,62 @@
+import { existsSync } from "node:fs";
+import { parseJsonObject } from "../../base/json.ts";
+import { formatRecord, isAtLeast, type Level, type LogRecord, parseLevel } from "../../base/log-record.ts";
+import { sleep } from "../../base/time.ts";
+import { requireHome } from "../context.ts";
+import { LogReader } from "../log-reader.ts";
+import { type Options, print, remark } from "../output.ts";
+
+const DEFAULT_LINES = 100;
+const FOLLOW_INTERVAL = 200;
+
+interface LogsOptions extends Options {
+  follow?: boolean;
+  lines?: number;
+  level?: Level;
+  since?: number;
+  turn?: string;
+}
+
+export async function logs(options: LogsOptions): Promise<void> {
+  const { log: path } = requireHome(options);
+  if (!existsSync(path)) remark(`${path} does not exist yet. A gateway writes it.`);
+  const reader = new LogReader(path);
+  const select = createSelector(options);
+  const show = (record: LogRecord): unknown =>
+    options.json ? process.stdout.write(`${JSON.stringify(record)}\n`) : print(formatRecord(record));
+
+  const isFiltered = options.level || options.since !== undefined || options.turn;
+  const limit = (options.lines ?? (isFiltered ? 0 : DEFAULT_LINES)) || Number.POSITIVE_INFINITY;
+  const tail: LogRecord[] = [];
+  for (const record of select(reader.read())) if (tail.push(record) > limit) tail.shift();
+  tail.forEach(show);
+
+  while (options.follow && process.stdout.writable) {
+    await sleep(FOLLOW_INTERVAL);
+    for (const record of select(reader.read())) show(record);
+  }
+}
+
+function createSelector({
+  level = "debug",
+  since = 0,
+  turn,
+}: LogsOptions): (lines: Iterable<string>) => Generator<LogRecord> {
+  const turns = new Set([turn]);
+  let lastTime = new Date(0).toISOString();
+  return function* (lines) {
+    for (const line of lines) {
+      const fields = parseJsonObject(line);
+      const isWhole = fields && parseLevel(String(fields.level)) && !Number.isNaN(Date.parse(String(fields.time)));
+      // A line that a crash or a full disk tore is shown, not hidden.
+      const record = isWhole
+        ? (fields as LogRecord)
+        : { time: lastTime, level: "warn" as const, msg: `Damaged log line: ${line}` };
+      lastTime = record.time;
+      const { delivery, turn: ofTurn } = record as LogRecord;
+      if (turn && delivery === turn && ofTurn) turns.add(String(ofTurn));
+      const isOfTurn = !turn || delivery === turn || (ofTurn !== undefined && turns.has(String(ofTurn)));
+      if (isOfTurn && isAtLeast(record.level, level) && Date.parse(record.time) >= since) yield record;
+    }
+  };
+}

@@ -1,0 +1,58 @@
+import { UserError } from "../../base/errors.ts";
+import { readText } from "../../base/files.ts";
+import { countCharacters, oneLine, plural } from "../../base/text.ts";
+import { loadSettings } from "../../home/settings.ts";
+import { type Skill, SkillLibrary } from "../../skills/library.ts";
+import { supportFiles } from "../../skills/render.ts";
+import { requireHome } from "../context.ts";
+import { type Options, print, printJson, remark, table } from "../output.ts";
+
+function openLibrary(options: Options): SkillLibrary {
+  const settings = loadSettings(requireHome(options));
+  return new SkillLibrary(() => settings);
+}
+
+function skillJson({ name, path, state, reason, category, description, warnings }: Skill): object {
+  return { name, path, state, reason, category, description, warnings };
+}
+
+export function list(options: Options & { all?: boolean }): void {
+  const all = openLibrary(options).list();
+  const skills = options.all ? all : all.filter(({ state }) => state === "enabled");
+  if (options.json) return printJson(skills.map(skillJson));
+  const rows = skills.map(({ name, category, state, reason, description }) => [
+    name,
+    category || "-",
+    state,
+    reason ?? oneLine(description, 70),
+  ]);
+  print(
+    rows.length > 0
+      ? table([["NAME", "CATEGORY", "STATE", "DESCRIPTION"], ...rows])
+      : "No skills. A skill is a folder under skills/ that holds a SKILL.md.",
+  );
+  if (skills.length < all.length)
+    remark(`${all.length - skills.length} more cannot be used. --all lists them with the reason.`);
+  for (const { name, warnings } of skills) for (const warning of warnings) remark(`warning: ${name}: ${warning}`);
+}
+
+export function show(options: Options, name: string): void {
+  const library = openLibrary(options);
+  const load = library.load(name);
+  const skill = load.kind === "loaded" ? load.skill : library.find(name)[0];
+  if (!skill || skill.state === "unreadable") {
+    throw new UserError(`The skill "${name}" cannot be loaded: ${load.kind === "loaded" ? "" : load.cause}`);
+  }
+  const content = readText(skill.path) ?? "";
+  const files = supportFiles(skill);
+  if (options.json) return printJson({ ...skillJson(skill), characters: countCharacters(content), files, content });
+  const facts = [
+    ["Name", skill.name],
+    ["State", skill.reason ? `${skill.state}: ${skill.reason}` : skill.state],
+    ["Path", skill.path],
+    ["Size", plural(countCharacters(content), "character")],
+    ...(files.length > 0 ? [["Files", files.join(", ")]] : []),
+    ...skill.warnings.map((warning) => ["Warning", warning]),
+  ];
+  print(table(facts), "", content.trimEnd());
+}

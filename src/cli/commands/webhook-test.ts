@@ -1,0 +1,130 @@
+import { randomUUID } from "node:crypto";
+import { messageOf, rootCause, UserError } from "../../base/errors.ts";
+import { fetchFor } from "../../base/fetch.ts";
+import { readText } from "../../base/files.ts";
+import { parseJsonObject } from "../../base/json.ts";
+import type { Mapping } from "../../base/records.ts";
+import { didYouMean } from "../../base/text.ts";
+import { formatDuration, LONGEST_TIMER, MINUTE, sleep } from "../../base/time.ts";
+import { describeShut } from "../../channels/webhook/route-review.ts";
+import type { OpenRoute } from "../../channels/webhook/routes.ts";
+import { hubSignature } from "../../channels/webhook/signature.ts";
+import { Setup } from "../../gateway/setup.ts";
+import { runningGateway } from "../../home/owner.ts";
+import type { Home } from "../../home/paths.ts";
+import { findTurns, readEntry, readStory, type Story } from "../../ledger/inbox.ts";
+import { describeTarget } from "../../ledger/outbox.ts";
+import type { Store } from "../../store/store.ts";
+import { requireHome, withStore } from "../context.ts";
+import { type Options, print, printJson, remark } from "../output.ts";
+import { entryJson } from "../story.ts";
+
+const POLL_INTERVAL = 50;
+const SAMPLE = { test: true, event_type: "test", message: "Hello from kerux webhook test." };
+
+interface TestOptions extends Options {
+  payload?: string;
+  event?: string;
+  timeout?: number;
+}
+
+export async function test(options: TestOptions, name: string): Promise<void> {
+  const { home, routes, settings, brokenFiles } = new Setup(requireHome(options));
+  const route = routes.get(name);
+  if (!route) {
+    const hint =
+      brokenFiles[0]?.evidence ??
+      `${didYouMean(name, [...routes.keys()])} \`kerux webhook list\` shows the routes.`.trim();
+    throw new UserError(`There is no route "${name}". ${hint}`);
+  }
+  if (route.state !== "open") throw new UserError(describeShut(route, settings));
+
+  const deliveryId = `test-${randomUUID()}`;
+  const timeout = Math.min(LONGEST_TIMER, options.timeout ?? 2 * MINUTE);
+  const { status, answer } = await post(home, route, options, deliveryId, timeout);
+  if (answer.status === "ignored") {
+    if (options.json) return printJson(answer);
+    return print(
+      `The gateway ignored the event: ${answer.reason ? `the route's ${answer.reason} dropped it` : `the route does not list "${answer.event}"`}.`,
+    );
+  }
+  if (status >= 300 && status !== 502) {
+    throw new UserError(
+      `The gateway answered HTTP ${status}: ${[answer.error, answer.detail].filter(Boolean).join(": ")}. \`kerux logs\` may say more.`,
+    );
+  }
+
+  const { turn, reply, parts } = await withStore(home, (store) => awaitEnd(store as Store, home, deliveryId, timeout));
+  const succeeded = turn.status === "delivered" || turn.status === "silent";
+  if (options.json) printJson({ ...entryJson(turn), reply });
+  else if (reply !== undefined) print(reply);
+  const inspect = `The whole story: kerux inbox show ${turn.id}`;
+  if (!succeeded)
+    throw new UserError(
+      `The message is ${turn.status}${turn.cause ? `: ${turn.cause}` : ` after ${formatDuration(timeout)}.`}\n${inspect}`,
+    );
+  if (!options.json)
+    remark(
+      `\n${parts[0] ? `Delivered to ${describeTarget(JSON.parse(parts[0].target))}` : "Nothing was sent"}. ${inspect}`,
+    );
+}
+
+function bodyOf({ payload }: TestOptions): string {
+  if (payload === undefined) return JSON.stringify(SAMPLE);
+  if (/^\s*[[{]/.test(payload)) return payload;
+  const text = readText(payload.replace(/^@/, ""));
+  if (text === undefined)
+    throw new UserError(`--payload is neither a JSON object or array, nor a file that exists: ${payload}`);
+  return text;
+}
+
+async function post(
+  home: Home,
+  route: OpenRoute,
+  options: TestOptions,
+  deliveryId: string,
+  timeout: number,
+): Promise<{ status: number; answer: Mapping }> {
+  const body = Buffer.from(bodyOf(options));
+  const gateway = runningGateway(home);
+  if (!gateway)
+    throw new UserError(`No gateway is serving profile "${home.profile}". Start it with \`kerux gateway run\`.`);
+  if (!gateway.webhook_url)
+    throw new UserError(
+      "The gateway is running, but takes no webhooks. `kerux status` and `kerux config check` say why.",
+    );
+  const url = `${gateway.webhook_url}${route.profile ? `/p/${route.profile}` : ""}/webhooks/${encodeURIComponent(route.name)}`;
+  const headers = {
+    "content-type": "application/json",
+    "x-hub-signature-256": hubSignature(route.secret, body),
+    "x-github-event": options.event ?? (route.events.includes("test") ? "test" : (route.events[0] ?? "test")),
+    "x-request-id": deliveryId,
+  };
+  try {
+    const response = await fetchFor({})(url, { method: "POST", headers, body, signal: AbortSignal.timeout(timeout) });
+    return { status: response.status, answer: parseJsonObject(await response.text()) ?? {} };
+  } catch (cause) {
+    throw new UserError(`The gateway at ${url} did not answer: ${messageOf(rootCause(cause))}`, { cause });
+  }
+}
+
+/** Until the message has ended, needs the operator, or has taken too long. */
+async function awaitEnd({ read }: Store, home: Home, deliveryId: string, timeout: number): Promise<Story> {
+  const giveUpAt = Date.now() + timeout;
+  let [turn] = await findTurns(read, home.profile, deliveryId);
+  let told: string | null = null;
+  while (turn) {
+    const story = await readStory(read, turn);
+    const needsOperator =
+      (turn.status === "waiting" && turn.needs_setup) || story.parts.some((part) => part.needs_setup);
+    if (needsOperator || !["queued", "running", "waiting", "owed"].includes(turn.status) || Date.now() >= giveUpAt)
+      return story;
+    if (turn.cause && turn.cause !== told) remark(`Waiting: ${turn.cause}`);
+    told = turn.cause ?? told;
+    await sleep(POLL_INTERVAL);
+    turn = await readEntry(read, turn.id);
+  }
+  throw new UserError(
+    `The gateway took the event, but it is not in ${home.database}. Is that gateway serving another home?`,
+  );
+}

@@ -1,0 +1,24 @@
+import { existsSync } from "node:fs";
+import { UserError } from "../base/errors.ts";
+import { type Home, type HomeChoice, selectHome } from "../home/paths.ts";
+import { openSqliteStore } from "../store/sqlite.ts";
+import type { Store } from "../store/store.ts";
+
+/** For commands that only look: a mistyped `--home` must not read as a home with nothing in it. */
+export function requireHome(choice: HomeChoice): Home {
+  const home = selectHome(choice);
+  if (existsSync(home.dir)) return home;
+  throw new UserError(
+    `There is no home at ${home.dir}. \`kerux gateway run\` creates one, and --home chooses another.`,
+  );
+}
+
+/** `work` gets no store where no gateway has run yet: looking creates none. */
+export async function withStore<T>(home: Home, work: (store: Store | undefined) => Promise<T>): Promise<T> {
+  const store = existsSync(home.database) ? await openSqliteStore(home.database) : undefined;
+  try {
+    return await work(store);
+  } finally {
+    await store?.close();
+  }
+}

@@ -1,0 +1,22 @@
+import { CommanderError } from "commander";
+import { hasCode, UserError } from "../base/errors.ts";
+import { printable } from "../base/text.ts";
+import { createProgram } from "./program.ts";
+
+for (const stream of [process.stdout, process.stderr]) {
+  // The reader has gone, as `head` does. That is no reason to stop a gateway or to print a stack.
+  stream.on("error", (error) => {
+    if (!hasCode(error, "EPIPE", "EIO")) throw error;
+  });
+}
+
+try {
+  await createProgram().parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
+  else {
+    const isExpected = error instanceof UserError || (error instanceof Error && "syscall" in error);
+    console.error(isExpected ? `kerux: ${printable(error.message)}` : error);
+    process.exitCode = 1;
+  }
+}

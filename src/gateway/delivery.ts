@@ -1,0 +1,47 @@
+import { Fault } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import type { Outlet } from "../channels/outlet.ts";
+import { OUTLETS } from "../channels/outlets.ts";
+import type { Monitor } from "../ledger/monitor.ts";
+import type { SendPart } from "../ledger/sender.ts";
+import type { Delivery, Target } from "../ledger/types.ts";
+import type { Setup } from "./setup.ts";
+
+export const DELIVERY_FINDINGS: readonly string[] = ["delivery.", "telegram.token_invalid", "github.token_invalid"];
+
+function outletOf({ channel }: Target): Outlet {
+  const outlet = OUTLETS.get(channel);
+  if (!outlet) throw new Fault("permanent", `This version of Kerux cannot send to ${channel}.`);
+  return outlet;
+}
+
+export function toDeliveries(reply: string, targets: readonly Target[], turnId: string): Promise<Delivery[]> {
+  return Promise.all(
+    targets.map(async (target) => {
+      const outlet = outletOf(target);
+      return { target, lane: outlet.lane(target.address, turnId), bodies: await outlet.split(reply) };
+    }),
+  );
+}
+
+/** Sends a part through its channel, and keeps that channel's incident true. */
+export function createSend(setup: Setup, monitor: Monitor, log: Log): SendPart {
+  return async (target, body, turnId, signal) => {
+    const { settings } = setup;
+    const scope = { findings: DELIVERY_FINDINGS, subject: target.channel };
+    try {
+      await outletOf(target).send(target.address, body, { settings, log, turnId, signal });
+      monitor.reconcile(scope);
+    } catch (error) {
+      if (!(error instanceof Fault) || signal.aborted) throw error;
+      const fault = new Fault(error.kind, settings.mask(error.message), error);
+      const problem = {
+        finding: fault.finding ?? "delivery.failing",
+        subject: target.channel,
+        evidence: fault.message,
+      };
+      if (fault.kind !== "permanent") monitor.replace(scope, problem, { turn: turnId });
+      throw fault;
+    }
+  };
+}

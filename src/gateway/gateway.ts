@@ -1,0 +1,145 @@
+import { UserError } from "../base/errors.ts";
+import type { Problem } from "../base/findings.ts";
+import type { LogRecord } from "../base/log-record.ts";
+import { SECOND } from "../base/time.ts";
+import { liveHermesGateway } from "../hermes/process.ts";
+import { ownProfile, ProfileBusy } from "../home/owner.ts";
+import { DEFAULT_PROFILE, type Home, homeOf, listProfiles } from "../home/paths.ts";
+import { raiseIncident } from "../ledger/incidents.ts";
+import { openSqliteStore } from "../store/sqlite.ts";
+import type { Store } from "../store/store.ts";
+import { type Host, Profile } from "./profile.ts";
+import { Setup } from "./setup.ts";
+
+const TICK = SECOND;
+
+export interface GatewayOptions {
+  home: Home;
+  /** Serve every profile of the home's root, also those that appear later. */
+  all: boolean;
+  echo: Host["echo"];
+}
+
+/** The process: one store, and the profiles that it serves. */
+export class Gateway implements Host {
+  readonly profiles = new Map<string, Profile>();
+  /** Profiles that should be served and are not, with the reason. They are tried again at every tick. */
+  readonly unserved = new Map<string, UserError>();
+  #timer: NodeJS.Timeout | undefined;
+  #ticking: Promise<void> | undefined;
+  #stopWatching: (() => void) | undefined;
+
+  private constructor(
+    readonly store: Store,
+    private readonly options: GatewayOptions,
+  ) {}
+
+  /** @throws UserError when there is no profile that it can serve. */
+  static async start(options: GatewayOptions): Promise<Gateway> {
+    const gateway = new Gateway(await openSqliteStore(options.home.database), options);
+    try {
+      await gateway.#open();
+      return gateway;
+    } catch (error) {
+      await gateway.stop();
+      throw error;
+    }
+  }
+
+  findProfile(name: string): Profile | undefined {
+    return this.profiles.get(name);
+  }
+
+  problems(): Problem[] {
+    const faults = [...this.unserved].filter(([, error]) => !(error instanceof ProfileBusy));
+    return faults.map(([subject, { message }]) => ({ finding: "gateway.not_served", subject, evidence: message }));
+  }
+
+  echo(profile: string, record: LogRecord): void {
+    this.options.echo(profile, record);
+  }
+
+  async stop(): Promise<void> {
+    clearInterval(this.#timer);
+    this.#stopWatching?.();
+    await this.#ticking;
+    await Promise.all(Array.from(this.profiles.values(), (profile) => profile.stop()));
+    await this.store.close();
+  }
+
+  async #open(): Promise<void> {
+    if (!this.options.all) await this.#serve(this.options.home, { mustListen: true });
+    await this.#serveMissing();
+    if (this.profiles.size === 0)
+      throw new UserError(Array.from(this.unserved.values(), ({ message }) => message).join("\n"));
+
+    this.#stopWatching = this.store.onOutsideChange(() => {
+      for (const profile of this.profiles.values()) profile.noticeOutsideChange();
+    });
+    this.#timer = setInterval(() => {
+      this.#ticking ??= this.#tick().finally(() => {
+        this.#ticking = undefined;
+      });
+    }, TICK);
+  }
+
+  async #tick(): Promise<void> {
+    for (const profile of this.profiles.values()) {
+      await profile.tick().catch((error: unknown) => profile.log.error("The periodic check failed", error));
+    }
+    await this.#serveMissing().catch((error: unknown) => {
+      for (const profile of this.profiles.values()) profile.log.error("Could not look for other profiles", error);
+    });
+  }
+
+  async #serveMissing(): Promise<void> {
+    const { all, home } = this.options;
+    if (!all && !this.profiles.get(DEFAULT_PROFILE)?.settings.config.multiplex_profiles) return;
+    const names = listProfiles(home.root);
+    for (const name of this.unserved.keys()) if (!names.includes(name)) this.unserved.delete(name);
+    for (const name of names.filter((candidate) => !this.profiles.has(candidate))) {
+      // A profile that has its own gateway keeps it, also while that one restarts.
+      if (this.unserved.get(name) instanceof ProfileBusy) continue;
+      try {
+        await this.#serve(homeOf(home.root, name), { mustListen: false });
+        this.unserved.delete(name);
+      } catch (error) {
+        if (!(error instanceof UserError)) throw error;
+        await this.#reportUnserved(name, error);
+      }
+    }
+  }
+
+  async #reportUnserved(name: string, error: UserError): Promise<void> {
+    if (this.unserved.get(name)?.message === error.message) return;
+    this.unserved.set(name, error);
+    const [first] = this.profiles.values();
+    first?.log.always("warn", `Profile "${name}" is not served: ${error.message}`);
+    if (error instanceof ProfileBusy) return;
+    await this.store.write((tx) =>
+      raiseIncident(tx, name, { finding: "gateway.not_served", subject: name, evidence: error.message }),
+    );
+  }
+
+  async #serve(home: Home, { mustListen }: { mustListen: boolean }): Promise<void> {
+    const hermes = liveHermesGateway(home);
+    if (hermes) {
+      throw new UserError(
+        `A Hermes gateway (pid ${hermes}) is serving profile "${home.profile}". Stop it first: hermes -p ${home.profile} gateway stop`,
+      );
+    }
+    const setup = new Setup(home);
+    const profile = new Profile(setup, await ownProfile(home), this);
+    try {
+      await profile.recover();
+      await profile.preload();
+      const deaf = await profile.listener.sync();
+      if (deaf && mustListen) throw deaf;
+    } catch (error) {
+      await profile.stop();
+      throw error;
+    }
+    this.profiles.set(home.profile, profile);
+    profile.work();
+  }
+}

@@ -1,0 +1,46 @@
+import type { Problem } from "../base/findings.ts";
+import type { Log } from "../base/log.ts";
+import type { Settings } from "../home/settings.ts";
+import type { Monitor } from "../ledger/monitor.ts";
+import { describeFailure, type ModelObserver } from "../models/chain.ts";
+import { labelOf } from "../models/endpoint.ts";
+import { resolveModels } from "../models/resolve.ts";
+
+const FINDINGS = ["provider."];
+const SETUP_FINDINGS: readonly string[] = ["provider.not_configured", "provider.unknown", "provider.key_missing"];
+
+/** Puts every request on one log line. A failure opens the model's incident, and only a success resolves it. */
+export function observeModels(monitor: Monitor, log: Log, turn: string): ModelObserver {
+  return {
+    succeeded(link, { provider, model, status, ms }) {
+      log.info("Model replied", { turn, provider, model, status, ms });
+      monitor.reconcile({ findings: FINDINGS, subject: labelOf(link) });
+    },
+    failed(link, failure, { finding }) {
+      const { provider, model, status, ms } = failure;
+      const evidence = describeFailure(failure);
+      const subject = labelOf(link);
+      log.warn(`Model call failed: ${evidence}`, { turn, provider, model, status, ms });
+      if (finding) monitor.replace({ findings: FINDINGS, subject }, { finding, subject, evidence }, { turn });
+    },
+  };
+}
+
+/** After a change of settings: reports an unusable main model, and forgets models that are no longer in use. */
+export function reviewModels(monitor: Monitor, settings: Settings): void {
+  const { chain } = resolveModels(settings);
+  const [main] = chain;
+  const inUse = chain.filter(({ kind }) => kind === "model").map(labelOf);
+  const problems: Problem[] = monitor.open.filter(
+    ({ finding, subject }) =>
+      finding.startsWith("provider.") && !SETUP_FINDINGS.includes(finding) && inUse.includes(subject),
+  );
+  if (main.kind === "unusable") {
+    problems.push({
+      finding: main.fault.finding ?? "provider.not_configured",
+      subject: labelOf(main),
+      evidence: main.fault.message,
+    });
+  }
+  monitor.reconcile({ findings: FINDINGS }, problems);
+}

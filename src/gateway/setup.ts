@@ -1,0 +1,134 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { Problem } from "../base/findings.ts";
+import type { Mapping } from "../base/records.ts";
+import { createMask } from "../base/secrets.ts";
+import { reviewRoute } from "../channels/webhook/route-review.ts";
+import { buildRoutes, type OpenRoute, type Route } from "../channels/webhook/routes.ts";
+import type { Notice } from "../home/layers.ts";
+import { type Watched, watchSettings, watchSubscriptions } from "../home/live-settings.ts";
+import type { Home } from "../home/paths.ts";
+import { type Settings, secretsIn } from "../home/settings.ts";
+import { resolveModels } from "../models/resolve.ts";
+import { loadNamed } from "../skills/bundles.ts";
+import { SkillLibrary, skillRoots } from "../skills/library.ts";
+import { skillProblems } from "../skills/render.ts";
+import { chooseToolsets } from "../tools/toolsets.ts";
+
+interface Snapshot {
+  settings: Settings;
+  routes: ReadonlyMap<string, Route>;
+  notices: Notice[];
+}
+
+/** All that a profile's files say, kept current. The gateway and the commands read it the same way. */
+export class Setup {
+  readonly skills = new SkillLibrary(() => this.settings, "webhook");
+  readonly #settings: Watched<Settings>;
+  readonly #subscriptions: Watched<Mapping>;
+  #snapshot: Snapshot;
+
+  /** @throws UserError when the settings cannot be read. */
+  constructor(readonly home: Home) {
+    this.#settings = watchSettings(home);
+    this.#subscriptions = watchSubscriptions(home);
+    this.#snapshot = this.#join();
+  }
+
+  get settings(): Settings {
+    return this.#snapshot.settings;
+  }
+
+  get routes(): ReadonlyMap<string, Route> {
+    return this.#snapshot.routes;
+  }
+
+  get openRoutes(): OpenRoute[] {
+    return [...this.routes.values()].filter((route) => route.state === "open");
+  }
+
+  /** Files that changed and could not be taken. Their last good reading stands. */
+  get brokenFiles(): Problem[] {
+    const faults = [
+      ["config.yaml_invalid", "settings", this.#settings.fault],
+      ["webhook.subscriptions_invalid", "webhook_subscriptions.json", this.#subscriptions.fault],
+    ] as const;
+    return faults.flatMap(([finding, subject, evidence]) => (evidence ? [{ finding, subject, evidence }] : []));
+  }
+
+  /** Returns whether any file changed. */
+  refresh(): boolean {
+    const changed = [this.#settings.refresh(), this.#subscriptions.refresh()].includes(true);
+    if (changed) this.#snapshot = this.#join();
+    return changed;
+  }
+
+  skillProblems(): Problem[] {
+    const routes = this.openRoutes.filter(
+      (route) => !route.deliver_only && (route.profile ?? this.home.profile) === this.home.profile,
+    );
+    return routes.flatMap((route) => skillProblems(loadNamed(this.skills, this.home, route.skills).loads, route.name));
+  }
+
+  /** Everything that is set and not honoured, or needed and not set. Worst first. */
+  notices(): Notice[] {
+    const { settings } = this;
+    const all: Notice[] = [
+      ...this.brokenFiles.map(({ evidence }): Notice => ({ level: "error", message: evidence })),
+      ...settings.notices,
+      ...resolveModels(settings).notices,
+      ...this.#snapshot.notices,
+      ...[...this.routes.values()].flatMap((route) => reviewRoute(route, settings)),
+      ...this.#gatewayNotices(),
+    ];
+    const unique = new Map(all.map(({ level, message }) => [settings.mask(message), level]));
+    const notices = Array.from(unique, ([message, level]): Notice => ({ level, message }));
+    return (["error", "warning", "info"] as const).flatMap((level) =>
+      notices.filter((notice) => notice.level === level),
+    );
+  }
+
+  #join(): Snapshot {
+    const read = this.#settings.value;
+    const { routes, notices } = buildRoutes(read, this.#subscriptions.value);
+    const maskSubscriptions = createMask(secretsIn(this.#subscriptions.value));
+    return { settings: { ...read, mask: (text) => maskSubscriptions(read.mask(text)) }, routes, notices };
+  }
+
+  #gatewayNotices(): Notice[] {
+    const { settings, home } = this;
+    const { webhook, telegram } = settings.config.platforms;
+    const warnings = [
+      !existsSync(home.config) && `${home.config} does not exist, so only .env and the defaults apply.`,
+      !webhook.enabled &&
+        "Webhooks are off, so nothing can reach this profile. Turn them on: kerux config set platforms.webhook.enabled true",
+      webhook.enabled &&
+        !webhook.extra.host &&
+        "Webhooks are served on 127.0.0.1 only, where Hermes served all addresses. For senders on other machines: kerux config set platforms.webhook.extra.host 0.0.0.0",
+      ...this.skillProblems().map(({ evidence }) => evidence),
+      ...this.openRoutes.map((route) => {
+        const { unavailable } = chooseToolsets(settings, route.toolsets);
+        return (
+          unavailable.length > 0 &&
+          `Route "${route.name}" runs without these toolsets, which Kerux does not have yet: ${unavailable.join(", ")}.`
+        );
+      }),
+      ...this.openRoutes.map(
+        ({ name, profile = home.profile }) =>
+          profile !== home.profile &&
+          !settings.config.multiplex_profiles &&
+          `Route "${name}" is for profile ${profile}, and needs multiplex_profiles: true.`,
+      ),
+    ];
+    const infos = [
+      telegram.token && telegram.enabled !== false && "Kerux sends to Telegram, but does not read Telegram chats yet.",
+      existsSync(join(home.dir, "cron", "jobs.json")) && "Kerux does not run the jobs in cron/jobs.json yet.",
+      ...skillRoots(settings)
+        .slice(1)
+        .map((root) => !existsSync(root) && `skills.external_dirs: ${root} does not exist.`),
+    ];
+    const as = (level: Notice["level"], messages: unknown[]): Notice[] =>
+      messages.flatMap((message) => (typeof message === "string" ? [{ level, message }] : []));
+    return [...as("warning", warnings), ...as("info", infos)];
+  }
+}
