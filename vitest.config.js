@@ -5,7 +5,7 @@ export default defineConfig({
   test: {
     include: ["test/**/*.test.js"],
     // Limits for a test that hangs. No test asserts a speed.
-    testTimeout: 120_000,
+    testTimeout: 60_000,
     hookTimeout: 60_000,
     // Most of a test's time is spent waiting for a child process.
     maxWorkers: 3,

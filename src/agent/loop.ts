@@ -30,15 +30,28 @@ export interface AgentRun {
 /** Runs a turn to its answer, from wherever its journal ends. Nothing that is recorded is done again. */
 export async function runAgent(run: AgentRun): Promise<string> {
   const steps = [...run.journal.steps];
+  let written = Promise.resolve();
   const record = (step: AgentStep): Promise<void> => {
     steps.push(step);
-    return run.journal.append(step);
+    written = written.then(() => run.journal.append(step));
+    return written;
   };
 
   const recorded = steps.find((step) => step.type === "prompt");
   const prompt = recorded ?? run.makePrompt();
-  if (!recorded) await record({ ...prompt, type: "prompt" });
+  // The model is asked while the prompt is being committed. Later steps wait their turn behind it.
+  const saving = recorded ? undefined : record({ ...prompt, type: "prompt" });
+  const answering = advance(run, prompt, steps, record);
+  await Promise.allSettled([saving, answering]);
+  return answering;
+}
 
+async function advance(
+  run: AgentRun,
+  prompt: Prompt,
+  steps: readonly AgentStep[],
+  record: Journal["append"],
+): Promise<string> {
   for (;;) {
     run.signal.throwIfAborted();
     const move = nextMove(steps);

@@ -20,7 +20,7 @@ export interface Journal {
   steps: readonly AgentStep[];
   /** How many of `steps` came before the operator last retried the turn. Limits count from there. */
   retriedAt: number;
-  /** Resolves once the step is durable. Steps are stored in the order of the calls. */
+  /** Resolves once the step is durable. */
   append(step: AgentStep): Promise<void>;
 }
 

@@ -1,12 +1,15 @@
 import { closeSync, existsSync, openSync } from "node:fs";
 import { DatabaseSync } from "@photostructure/sqlite";
+import { hasCode, messageOf } from "./errors.ts";
 
 export type Connection = InstanceType<typeof DatabaseSync>;
 export type Statement = ReturnType<Connection["prepare"]>;
 
-const BUSY = 5;
-/** Result codes that blame the file or the disk, not the query. */
-const STORAGE_FAULTS = new Set([3, BUSY, 8, 10, 11, 13, 14, 15, 26]);
+// SQLite's fixed texts for its result codes. The driver leaves the code itself off the errors of `all()`.
+const BUSY = /^database is locked/;
+const DAMAGED = /^(database disk image is malformed|malformed database schema|file is not a database)/;
+const UNAVAILABLE =
+  /^(access permission denied|attempt to write a readonly|disk I\/O error|database or disk is full|unable to open|locking protocol)/;
 
 /** Opens the file, creating it for its owner only. SQLite waits up to `busyMs` for a lock, blocking the thread. */
 export function connect(path: string, busyMs = 0): Connection {
@@ -15,14 +18,15 @@ export function connect(path: string, busyMs = 0): Connection {
   return new DatabaseSync(path, { timeout: busyMs });
 }
 
-function primaryCode(error: unknown): number {
-  return error instanceof Error && "errcode" in error ? Number(error.errcode) & 0xff : 0;
+function says(error: unknown, pattern: RegExp): boolean {
+  return hasCode(error, "ERR_SQLITE_ERROR") && pattern.test(messageOf(error).replace(/^Failed to open database: /, ""));
 }
 
 export function isBusy(error: unknown): boolean {
-  return primaryCode(error) === BUSY;
+  return says(error, BUSY);
 }
 
+/** Whether the error blames the file or the disk, and not the query. */
 export function isStorageFault(error: unknown): boolean {
-  return STORAGE_FAULTS.has(primaryCode(error));
+  return [BUSY, DAMAGED, UNAVAILABLE].some((pattern) => says(error, pattern));
 }

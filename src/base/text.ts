@@ -26,7 +26,9 @@ export function plural(count: number, noun: string): string {
 export function didYouMean(typed: string, known: readonly string[]): string {
   if (known.length === 0) return "";
   const best = closest(typed, known);
-  return best !== typed && distance(typed, best) <= Math.min(2, typed.length / 3) ? ` Did you mean "${best}"?` : "";
+  return best !== typed && distance(typed, best) <= Math.min(2, Math.round(typed.length / 3))
+    ? ` Did you mean "${best}"?`
+    : "";
 }
 
 export function lineAndColumn(text: string, offset: number): { line: number; column: number } {

@@ -1,4 +1,4 @@
-import { closeSync, existsSync, fstatSync, openSync, readSync, statSync } from "node:fs";
+import { closeSync, fstatSync, openSync, readSync, statSync } from "node:fs";
 import { hasCode } from "../base/errors.ts";
 
 const CHUNK = 1024 * 1024;
@@ -8,29 +8,50 @@ const NEWLINE = 0x0a;
 export class LogReader {
   #fd: number | undefined;
   #partial = Buffer.alloc(0);
-  readonly #older: string[] = [];
 
-  constructor(private readonly path: string) {
-    for (let generation = 1; existsSync(`${path}.${generation}`); generation++)
-      this.#older.unshift(`${path}.${generation}`);
-  }
+  constructor(private readonly path: string) {}
 
   /** The whole lines that have not been read yet. */
   *read(): Generator<string> {
     for (;;) {
-      const isLive = this.#older.length === 0;
-      this.#fd ??= open(this.#older[0] ?? this.path);
-      if (this.#fd === undefined && isLive) return;
-      if (this.#fd !== undefined) {
-        // Asked before reading, so that lines written just before a rotation are not missed.
-        const isCurrent = isLive && statSync(this.path, { throwIfNoEntry: false })?.ino === fstatSync(this.#fd).ino;
-        yield* this.#drain(this.#fd);
-        if (isCurrent) return;
-        closeSync(this.#fd);
-        this.#fd = undefined;
-      }
-      this.#older.shift();
+      // Opened before reading on, so that lines written just before a rotation are not missed.
+      const next = this.#openNext();
+      if (this.#fd !== undefined) yield* this.#drain(this.#fd);
+      if (next === undefined) return;
+      if (this.#fd !== undefined) closeSync(this.#fd);
+      this.#fd = next;
     }
+  }
+
+  /** The file that was written after the open one, found by inode because rotation renames them all. */
+  #openNext(): number | undefined {
+    const current = this.#fd === undefined ? undefined : fstatSync(this.#fd).ino;
+    for (;;) {
+      const files = this.#newestFirst();
+      const at = files.findIndex(({ ino }) => ino === current);
+      const next = at < 0 ? files.at(-1) : files[at - 1];
+      if (!next) return undefined;
+      try {
+        const fd = openSync(next.path, "r");
+        if (fstatSync(fd).ino === next.ino) return fd;
+        closeSync(fd);
+      } catch (error) {
+        // Rotated since it was listed.
+        if (!hasCode(error, "ENOENT")) throw error;
+      }
+    }
+  }
+
+  #newestFirst(): { path: string; ino: number }[] {
+    const files: { path: string; ino: number }[] = [];
+    // In the middle of a rotation, one generation is absent.
+    for (let generation = 0, absent = 0; absent < 2; generation++) {
+      const path = generation === 0 ? this.path : `${this.path}.${generation}`;
+      const ino = statSync(path, { throwIfNoEntry: false })?.ino;
+      if (ino === undefined) absent++;
+      else files.push({ path, ino });
+    }
+    return files;
   }
 
   *#drain(fd: number): Generator<string> {
@@ -41,14 +62,5 @@ export class LogReader {
       this.#partial = bytes.subarray(end);
       yield* bytes.toString("utf8", 0, end).split("\n").filter(Boolean);
     }
-  }
-}
-
-function open(path: string): number | undefined {
-  try {
-    return openSync(path, "r");
-  } catch (error) {
-    if (hasCode(error, "ENOENT")) return undefined;
-    throw error;
   }
 }

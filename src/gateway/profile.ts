@@ -14,7 +14,7 @@ import type { Route } from "../channels/webhook/routes.ts";
 import type { WebhookProfile } from "../channels/webhook/types.ts";
 import type { Settings } from "../home/settings.ts";
 import { recoverTurns } from "../ledger/claims.ts";
-import { Dispatcher } from "../ledger/dispatcher.ts";
+import { Dispatcher, type RunTurn } from "../ledger/dispatcher.ts";
 import { countBacklog } from "../ledger/inbox.ts";
 import { openIncidents } from "../ledger/incidents.ts";
 import { Intake } from "../ledger/intake.ts";
@@ -94,7 +94,12 @@ export class Profile implements WebhookProfile {
     });
 
     const runner = new TurnRunner(setup, this.monitor, log);
-    const shared = { run: runner.run.bind(runner), mask, log };
+    const run: RunTurn = (claim, journal, signal) => {
+      // An operator mends a file and retries at once, sooner than the next tick.
+      if (claim.turn.retries > 0) this.refresh();
+      return runner.run(claim, journal, signal);
+    };
+    const shared = { run, mask, log };
     this.#dispatchers = [
       new Dispatcher(this.ledger, {
         ...shared,
@@ -179,6 +184,7 @@ export class Profile implements WebhookProfile {
 
   /** What does not finish in time stays in the ledger, and resumes at the next start. */
   async stop(): Promise<void> {
+    this.log.always("info", "Gateway stopping");
     await Promise.all([
       this.listener.close(TURN_GRACE),
       ...this.#dispatchers.map((dispatcher) => dispatcher.stop(TURN_GRACE)),

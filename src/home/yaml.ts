@@ -118,7 +118,7 @@ function explain({ code, message }: { code: string; message: string }): string {
   if (code === "MULTIPLE_DOCS") return "a second document starts here; remove the --- line";
   if (code === "TAG_RESOLVE_FAILED") return "put a value that starts with ! in quotes";
   // Some of the library's messages end in the offending text.
-  return message.replace(/: ["'].*$|(?<=Invalid escape sequence).*$/s, "");
+  return message.replace(/(?<! ): .*$|(?<=Invalid escape sequence).*$/s, "");
 }
 
 function nodeAt(document: Document, path: KeyPath): unknown {

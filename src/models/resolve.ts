@@ -121,10 +121,8 @@ function findSource(
   const custom = findProvider("custom") as Provider;
   if (byName?.problem) refuse(byName.problem);
   if (builtIn === custom && !byName?.entry.base_url) {
-    return {
-      provider: custom,
-      endpoint: named.find(({ entry }) => entry.base_url && entry.base_url === choice.base_url),
-    };
+    const atThatAddress = named.find(({ entry }) => entry.base_url && entry.base_url === choice.base_url);
+    return { provider: custom, endpoint: atThatAddress ?? byName };
   }
   if (builtIn && (builtIn.id === name || !byName?.entry.base_url)) {
     return { provider: builtIn, endpoint: named.find(({ names }) => names.includes(builtIn.id)) };
@@ -152,7 +150,8 @@ function buildEndpoint(name: string, choice: Choice, context: Context): Endpoint
   const { env, config } = context.settings;
   const { provider, endpoint } = findSource(name, choice, context);
   const entry: Entry = endpoint?.entry ?? {};
-  const isNamed = provider.id === "custom" && !!endpoint?.names.includes(name.replace(/^custom:/, ""));
+  const isNamed =
+    provider.id === "custom" && !!entry.base_url && !!endpoint?.names.includes(name.replace(/^custom:/, ""));
   const url = chooseUrl(name, provider, isNamed, choice, entry, context);
   const key = chooseKey(name, provider, url, choice, endpoint, context);
   const model = modelIdFor(provider, choice.model ?? entry.model ?? "");

@@ -43,7 +43,7 @@ export function parseSkill(text: string, folderName: string): SkillHeader {
   const hermes = asMapping(valueAt(fields, ["metadata", "hermes"]));
   const list = (key: string): string[] => names.safeParse(hermes[key] ?? fields[key] ?? []).data ?? [];
   const scalar = (value: unknown): string =>
-    typeof value === "object" || value === undefined ? "" : String(value).trim();
+    typeof value === "string" || typeof value === "number" ? String(value).trim() : "";
 
   const platforms = list("platforms").map((platform) => platform.toLowerCase());
   const strangers = platforms.filter((platform) => !Object.hasOwn(SYSTEMS, platform));

@@ -63,10 +63,12 @@ function block(token: MarkedToken, tags: readonly Tag[], indent: string): Span[]
       return inlines(token.tokens, tags);
     case "text":
       return inline(token, tags);
-    case "code":
-      return [
-        { text: token.text, tags: within(tags, { name: "pre", detail: /^[\w+#-]{1,30}/.exec(token.lang ?? "")?.[0] }) },
-      ];
+    case "code": {
+      // Whatever follows the fence and is not a language's name is part of the message.
+      const [, language] = token.text ? (/^[`~]+([\w+#-]{1,30})\n/.exec(token.raw) ?? []) : [];
+      const text = [!language && token.lang, token.text].filter(Boolean).join("\n");
+      return [{ text, tags: within(tags, { name: "pre", detail: language }) }];
+    }
     case "blockquote":
       return blocks(token.tokens, within(tags, { name: "blockquote" }), "");
     case "list":
@@ -109,7 +111,8 @@ function inline(token: MarkedToken, tags: readonly Tag[]): Span[] {
       return [{ text: token.text, tags: within(tags, { name: "code" }) }];
     case "link":
     case "image": {
-      const isLink = token.raw.includes("](") && token.text !== "" && /^(https?|mailto):/i.test(token.href);
+      const isLink =
+        token.raw.includes("](") && token.text !== "" && !token.title && /^(https?|mailto):/i.test(token.href);
       if (!isLink || token.href.length > MAX_LINK_LENGTH) return [{ text: token.raw, tags }];
       return inlines(token.tokens, within(tags, { name: "a", detail: token.href }));
     }
