@@ -4,6 +4,21 @@ export function isLoopback(host: string): boolean {
   return /^(localhost|ip6-localhost|ip6-loopback|\[?::1\]?|127(\.\d{1,3}){3})$/i.test(host);
 }
 
+/** On this machine or its own network, so that reaching it needs no internet. */
+export function isNearby(host: string): boolean {
+  return (
+    isLoopback(host) ||
+    /^(0\.0\.0\.0|10\.[\d.]+|192\.168\.[\d.]+|172\.(1[6-9]|2\d|3[01])\.[\d.]+|[\w-]+|.*\.(local|lan|internal))$/i.test(
+      host,
+    )
+  );
+}
+
+/** Where this machine reaches a server that is bound to `host`. */
+export function reachableHost(host: string): string {
+  return host === "0.0.0.0" ? "127.0.0.1" : host === "::" ? "::1" : host;
+}
+
 export function httpOrigin(host: string, port: number): string {
   return `http://${host.includes(":") ? `[${host}]` : host}:${port}`;
 }

@@ -51,6 +51,20 @@ export function leavesOf(value: unknown, path: KeyPath = []): [KeyPath, unknown]
   return children.length ? children.flatMap(([key, item]) => leavesOf(item, [...path, key])) : [[path, value]];
 }
 
+/** Computes on first use, and then gives the same value or throws the same error. */
+export function lazy<T>(compute: () => T): () => T {
+  let result: { value: T } | { error: unknown } | undefined;
+  return () => {
+    try {
+      result ??= { value: compute() };
+    } catch (error) {
+      result = { error };
+    }
+    if ("error" in result) throw result.error;
+    return result.value;
+  };
+}
+
 /** Computes once for each immutable key, such as a settings snapshot, and forgets when the key is collected. */
 export function memoize<K extends object, V>(compute: (key: K) => V): (key: K) => V {
   const results = new WeakMap<K, V>();

@@ -20,6 +20,24 @@ export function createMask(secrets: Iterable<string>): Mask {
   return (text) => known.reduce((masked, secret) => masked.replaceAll(secret, MASK), text);
 }
 
+/** Hides what looks like a key, for text in which a key that is no longer configured may stand. */
+export function maskKeyShapes(text: string): string {
+  return maskUrl(text).replace(
+    /\d{5,}(:|%3A)[\w-]{20,}|\b(sk|tvly|gh[pousr]|github_pat|xox.|whsec)[-_][\w*.-]{8,}|(?<=Bearer )[\w.~+/=-]{8,}/g,
+    MASK,
+  );
+}
+
+/** For a quoted line of a file: hides whatever follows a secret's name, to the end of the line. */
+export function maskAssignments(text: string): string {
+  return text.replace(/^.*$/gm, (line) => {
+    const secret = Array.from(line.matchAll(/([\w-]+)\\?["']*[ \t]*[:=][ \t]*(?=\S)/g)).find(([, name = ""]) =>
+      isSecretName(name),
+    );
+    return secret ? line.slice(0, secret.index + secret[0].length) + MASK : line;
+  });
+}
+
 /** Hides the password and any key in a URL's query. */
 export function maskUrl(text: string): string {
   return text

@@ -1,5 +1,5 @@
 import { closeSync, existsSync, openSync } from "node:fs";
-import { DatabaseSync } from "@photostructure/sqlite";
+import { backup, DatabaseSync } from "@photostructure/sqlite";
 import { hasCode, messageOf } from "./errors.ts";
 
 export type Connection = InstanceType<typeof DatabaseSync>;
@@ -18,8 +18,54 @@ export function connect(path: string, busyMs = 0): Connection {
   return new DatabaseSync(path, { timeout: busyMs });
 }
 
+/**
+ * Runs `work` on an existing database, and closes it again.
+ * `read` changes no data and takes no write lock. `salvage` may also look past a damaged schema.
+ */
+export function withDatabase<T>(path: string, mode: "read" | "write" | "salvage", work: (db: Connection) => T): T {
+  const db = new DatabaseSync(path, {
+    readOnly: mode === "read",
+    defensive: mode !== "salvage",
+    timeout: 5000,
+    enableForeignKeyConstraints: false,
+  });
+  try {
+    return work(db);
+  } finally {
+    db.close();
+  }
+}
+
+export function connectReadOnly(path: string): Connection {
+  return new DatabaseSync(path, { readOnly: true, timeout: 5000 });
+}
+
+/** A consistent copy of a database that another process may be writing. */
+export async function copyLiveDatabase(from: string, to: string): Promise<void> {
+  const db = connectReadOnly(from);
+  try {
+    // In one step, since a write between steps would start it over.
+    await backup(db, to, { rate: 2 ** 30 });
+  } finally {
+    db.close();
+  }
+}
+
+export function quoteName(name: string): string {
+  return `"${name.replaceAll('"', '""')}"`;
+}
+
+export function isSqliteError(error: unknown): boolean {
+  return hasCode(error, "ERR_SQLITE_ERROR");
+}
+
+/** Whether the error may blame the file's contents: it is SQLite's, and not about locks, permissions or space. */
+export function isDamage(error: unknown): boolean {
+  return isSqliteError(error) && !says(error, BUSY) && !says(error, UNAVAILABLE);
+}
+
 function says(error: unknown, pattern: RegExp): boolean {
-  return hasCode(error, "ERR_SQLITE_ERROR") && pattern.test(messageOf(error).replace(/^Failed to open database: /, ""));
+  return isSqliteError(error) && pattern.test(messageOf(error).replace(/^Failed to open database: /, ""));
 }
 
 export function isBusy(error: unknown): boolean {

@@ -17,6 +17,6 @@ try {
   else {
     const isExpected = error instanceof UserError || (error instanceof Error && "syscall" in error);
     console.error(isExpected ? `kerux: ${printable(error.message)}` : error);
-    process.exitCode = 1;
+    process.exitCode ||= 1;
   }
 }

@@ -47,6 +47,8 @@ function level(text: string): Level {
 }
 
 const JSON_FLAG = ["--json", "print JSON"] as const;
+const SAVE_FLAG = ["--save <file>", "keep the figures, to compare with later"] as const;
+const COMPARE_FLAG = ["--compare <file>", "show what has changed since those figures were saved"] as const;
 const REVEAL_FLAG = ["--reveal", "show secrets instead of masking them"] as const;
 
 export function createProgram(): Command {
@@ -81,13 +83,23 @@ export function createProgram(): Command {
     (m) => m.status,
   ).option(...JSON_FLAG);
 
+  addDoctor(program);
   addInbox(group("inbox", "see, retry and cancel messages"));
   addWebhook(group("webhook", "manage and test webhook routes"));
 
-  const skills = define(group("skills", "see the skills"), () => import("./commands/skills.ts"));
+  const skillsGroup = group("skills", "see and audit the skills");
+  const skills = define(skillsGroup, () => import("./commands/skills.ts"));
   skills("list", "list the skills", (m) => m.list)
     .alias("ls")
     .option("--all", "include disabled, hidden, shadowed and broken ones")
+    .option(...JSON_FLAG);
+  define(skillsGroup, () => import("./commands/skills-audit.ts"))(
+    "audit",
+    "find invalid, duplicate, oversized and unused skills, and dead links; exit 1 on a warning",
+    (m) => m.audit,
+  )
+    .option(...SAVE_FLAG)
+    .option(...COMPARE_FLAG)
     .option(...JSON_FLAG);
   skills("show <name>", "show a skill's state and text", (m) => m.show).option(...JSON_FLAG);
 
@@ -103,6 +115,7 @@ export function createProgram(): Command {
   addProfile(group("profile", "manage profiles"));
 
   define(program, () => import("./commands/logs.ts"))("logs", "show the log", (m) => m.logs)
+    .option("--hermes", "merge Hermes's gateway.log, agent.log and journal instead")
     .option("-f, --follow", "keep printing new lines")
     .option("-n, --lines <count>", "the last lines only; 0 for all (default: 100, or all with a filter)", count)
     .option("--level <level>", `the lowest level to show: ${LEVELS.join(", ")}`, level)
@@ -111,6 +124,35 @@ export function createProgram(): Command {
     .option("--json", "print JSON lines");
 
   return program;
+}
+
+function addDoctor(program: Command): void {
+  const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+  const doctor = define(program, () => import("./commands/doctor.ts"))(
+    "doctor",
+    "find, and with --fix repair, what is wrong with a Kerux or Hermes install",
+    (m) => m.doctor,
+  )
+    .option("--fix", "show each repair and ask before making it")
+    .option("-y, --yes", "do not ask")
+    .option("--dry-run", "only show the repairs")
+    .option("--restart", "with --fix: also restart failed and stuck services")
+    .option("--undo", "restore the backups of the last --fix")
+    .option("--deep", "check every page of large databases, and make one real call to each model")
+    .option("--offline", "make no connections")
+    .option("--only <ids>", "only these findings or areas, separated by commas", collect)
+    .option("--skip <ids>", "not these findings or areas", collect)
+    .option("--report <file>", "also write a masked Markdown report")
+    .option("--performance", "measure prompts, databases, logs, models and tools instead")
+    .option(...SAVE_FLAG)
+    .option(...COMPARE_FLAG)
+    .option("-v, --verbose", "also show the evidence of what is only information")
+    .option(...JSON_FLAG);
+  define(doctor, () => import("./commands/explain.ts"))(
+    "explain [id]",
+    "print a finding's entry in the catalogue, or list an area or all of them",
+    (m) => m.explain,
+  ).option("--markdown", "print the whole catalogue as Markdown");
 }
 
 function addInbox(parent: Command): void {

@@ -1,11 +1,11 @@
 import { UserError } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
 import { createMask } from "../base/secrets.ts";
-import { formatDuration, MINUTE } from "../base/time.ts";
+import { formatDuration } from "../base/time.ts";
 import { applyValues, setConfigValues, setVariable } from "../home/config-edit.ts";
 import type { Home } from "../home/paths.ts";
 import { loadSettings } from "../home/settings.ts";
-import { callEndpoint } from "../models/call.ts";
+import { tryEndpoint } from "../models/call.ts";
 import { describeFailure } from "../models/chain.ts";
 import { type Link, labelOf } from "../models/endpoint.ts";
 import { ProviderFault } from "../models/faults.ts";
@@ -55,14 +55,8 @@ export async function tryModel(home: Home, choice: ModelChoice): Promise<string>
   const link = linkFor(home, choice);
   if (link.kind === "echo") return "echo is a dry run, so there is nothing to check.";
   if (link.kind === "unusable") throw new UserError(`${link.fault.message} Nothing was saved.`);
-  const request = {
-    system: "This is a connection test.",
-    messages: [{ role: "user" as const, text: "Answer with one word: ready" }],
-    tools: [],
-  };
   try {
-    const endpoint = { ...link, limits: { ...link.limits, requestMs: Math.min(link.limits.requestMs, 2 * MINUTE) } };
-    const reply = await callEndpoint(endpoint, request, new AbortController().signal, async () => undefined);
+    const reply = await tryEndpoint(link);
     return `${labelOf(reply)} answered in ${formatDuration(reply.ms)}.`;
   } catch (cause) {
     if (!(cause instanceof ProviderFault)) throw cause;

@@ -19,6 +19,31 @@ export const HERMES_TOP_LEVEL_KEYS: readonly string[] = [
     voice web worktree worktree_sync x_search`),
 ];
 
+/** The keys of the sections that Hermes documents. */
+export const HERMES_SECTION_KEYS: Readonly<Record<string, readonly string[]>> = {
+  model: words("default model name provider base_url api_base api_key api_mode context_length max_tokens"),
+  agent: words(`max_turns gateway_timeout gateway_timeout_warning gateway_notify_interval restart_drain_timeout
+    api_max_retries clarify_timeout disabled_toolsets system_prompt reasoning_effort tool_use_enforcement
+    image_input_mode service_tier`),
+  terminal: words("backend cwd timeout env_passthrough shell_init_files auto_source_bashrc persistent_shell home_mode"),
+  approvals: words("mode timeout gateway_timeout cron_mode"),
+  compression: words("enabled threshold target_ratio protect_first_n protect_last_n hygiene_hard_message_limit"),
+  memory: words(
+    "memory_enabled user_profile_enabled memory_char_limit user_char_limit provider write_approval nudge_interval",
+  ),
+  skills: words("external_dirs disabled platform_disabled config template_vars inline_shell inline_shell_timeout"),
+  web: words("backend search_backend extract_backend extract_char_limit"),
+  browser: words("engine cloud_provider cdp_url inactivity_timeout command_timeout allow_private_urls"),
+  logging: words("level max_size_mb backup_count"),
+  session_reset: words("mode idle_minutes at_hour notify notify_exclude_platforms"),
+  kanban: words(
+    "dispatch_in_gateway dispatch_interval_seconds failure_limit max_spawn max_in_progress default_assignee",
+  ),
+  cron: words("wrap_response max_parallel_jobs output_retention script_timeout_seconds mirror_delivery provider"),
+  dashboard: words("theme public_url basic_auth oauth"),
+  platforms: HERMES_PLATFORMS,
+};
+
 function words(text: string): string[] {
   return text.trim().split(/\s+/);
 }

@@ -45,10 +45,16 @@ export class InvalidSettings extends FileError {
 export interface Draft {
   configText?: string;
   variables?: Env;
+  /** Keys to leave at their defaults, so that the rest can be examined despite them. */
+  without?: readonly string[];
 }
 
 /** @throws UserError with the file, line and column. A broken file never means defaults. */
-export function loadSettings(home: Home, outer: Env = process.env, { configText, variables }: Draft = {}): Settings {
+export function loadSettings(
+  home: Home,
+  outer: Env = process.env,
+  { configText, variables, without = [] }: Draft = {},
+): Settings {
   const files = settingsFiles(home, outer);
   const textOf = (file: string): string => (file === home.config ? configText : undefined) ?? readText(file) ?? "";
   const layers = [legacyLayer(files.legacy), ...files.configs.map((file) => configLayer(file, textOf(file)))];
@@ -64,7 +70,8 @@ export function loadSettings(home: Home, outer: Env = process.env, { configText,
   const data = deepMerge(expanded, ...overrides);
 
   const origins = new Origins(shapes, envLayers, fromEnv.variables);
-  const parsed = configSchema.safeParse(data);
+  const blanks = without.map((key) => asMapping(nest(key.replace(/\.\d+(\..*)?$/, "").split("."), null)));
+  const parsed = configSchema.safeParse(deepMerge(data, ...blanks));
   if (!parsed.success) throw invalid(parsed.error.issues, data, origins);
 
   return {

@@ -61,7 +61,7 @@ export interface YamlFile {
   data: unknown;
   document: Document.Parsed;
   /** Things that PyYAML accepts without a word, and that the writer hardly meant. */
-  warnings: (Place & { message: string })[];
+  warnings: (Place & { kind: "duplicate" | "number"; message: string })[];
   /** Where the key is written, or else its nearest parent. */
   locate(path: KeyPath): Place;
 }
@@ -91,14 +91,18 @@ export function parseYaml(text: string, file: string): YamlFile {
       for (const { key } of items) {
         const name = String(key);
         if (seen.has(name))
-          warnings.push({ ...placeOf(key), message: `"${name}" appears twice; only this last one counts` });
+          warnings.push({
+            ...placeOf(key),
+            kind: "duplicate",
+            message: `"${name}" appears twice; only this last one counts`,
+          });
         if (isScalar(key) && key.source !== "<<") seen.add(name);
       }
     },
     Scalar(_, node) {
       if (node.type === "PLAIN" && INTEGER.test(node.source ?? "") && /^[-+]?0\d|:/.test(node.source ?? "")) {
         const message = "YAML reads this value as a number in base 8 or 60; put it in quotes if it is text";
-        warnings.push({ ...placeOf(node), message });
+        warnings.push({ ...placeOf(node), kind: "number", message });
       }
     },
   });

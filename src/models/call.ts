@@ -1,6 +1,7 @@
 import type { ModelReply } from "../base/messages.ts";
 import { memoize } from "../base/records.ts";
 import type { Attempt } from "../base/steps.ts";
+import { MINUTE } from "../base/time.ts";
 import type { ApiMode } from "../home/schema.ts";
 import type { Endpoint, ModelRequest } from "./endpoint.ts";
 import { Exchange, type Wire, type Workaround } from "./exchange.ts";
@@ -90,6 +91,14 @@ export async function callEndpoint(
       else if (fault.reason !== "empty" || ++empties >= TRIES_WHEN_EMPTY) throw fault;
     }
   }
+}
+
+/** One tiny real completion. */
+export function tryEndpoint(endpoint: Endpoint): Promise<Attempt & ModelReply> {
+  const messages = [{ role: "user" as const, text: "Answer with one word: ready" }];
+  const limits = { ...endpoint.limits, requestMs: Math.min(endpoint.limits.requestMs, 2 * MINUTE) };
+  const request = { system: "This is a connection test.", messages, tools: [] };
+  return callEndpoint({ ...endpoint, limits }, request, new AbortController().signal, async () => undefined);
 }
 
 async function detectModel(endpoint: Endpoint): Promise<string> {

@@ -9,7 +9,7 @@ import { API_MODES, type ApiMode } from "../home/schema.ts";
 import type { Settings } from "../home/settings.ts";
 import { unsetVariableIn } from "../home/variables.ts";
 import { addressesFor, modelIdFor, readAuthFile, wireByModel, wireByUrl } from "./addresses.ts";
-import { type Endpoint, type Link, labelOf } from "./endpoint.ts";
+import { type Endpoint, type Link, labelOf, type Unusable } from "./endpoint.ts";
 import { hostVariable, type Key, keyFromEnv, keyVariables, providersWithKey, usableKey } from "./keys.ts";
 import { type Entry, endpointName, type NamedEndpoint, readFallbacks, readNamedEndpoints } from "./named.ts";
 import { findProvider, LOGIN_PROVIDERS, PROVIDERS, type Provider } from "./providers.ts";
@@ -19,6 +19,8 @@ export interface ModelSetup {
   chain: [Link, ...Link[]];
   /** The named endpoints, whether or not the chain uses them. */
   named: Link[];
+  /** Fallbacks that cannot be called. */
+  unusable: Unusable[];
   notices: Notice[];
 }
 
@@ -58,11 +60,13 @@ export const resolveModels: (settings: Settings) => ModelSetup = memoize((settin
   }
 
   const chain: ModelSetup["chain"] = [main];
+  const unusable: Unusable[] = [];
   for (const choice of readFallbacks(settings.config, notices)) {
     const link = resolve(choice, context);
     if (link.kind === "model") {
       if (!chain.some((earlier) => isSame(earlier, link))) chain.push(link);
     } else {
+      if (link.kind === "unusable") unusable.push(link);
       const why = link.kind === "echo" ? "The dry run never stands in for a model." : link.fault.message;
       notices.push({ level: "warning", message: `${choice.key} is not used. ${why}` });
     }
@@ -74,7 +78,7 @@ export const resolveModels: (settings: Settings) => ModelSetup = memoize((settin
       { ...context, notices: [] },
     ),
   );
-  return { chain, named: standalone, notices };
+  return { chain, named: standalone, unusable, notices };
 });
 
 function isSame(link: Link, other: Endpoint): boolean {

@@ -2,23 +2,21 @@ import { messageOf, rootCause } from "../base/errors.ts";
 import { fetchFor } from "../base/fetch.ts";
 import { parseJsonObject } from "../base/json.ts";
 import { asMapping } from "../base/records.ts";
-import { SECOND } from "../base/time.ts";
+import { formatDuration, SECOND } from "../base/time.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { headersFor } from "./exchange.ts";
 import { faultFromBody, ProviderFault } from "./faults.ts";
-
-const TIME_LIMIT = 10 * SECOND;
 
 /**
  * The model ids that the provider says it serves.
  * @throws ProviderFault
  */
-export async function listServedModels(endpoint: Endpoint): Promise<string[]> {
+export async function listServedModels(endpoint: Endpoint, limitMs: number = 10 * SECOND): Promise<string[]> {
   const base = endpoint.urls[0];
   // Anthropic's list has pages of 20 unless it is asked for more.
   const url =
     endpoint.wire === "anthropic_messages" ? `${base.replace(/\/v1$/, "")}/v1/models?limit=1000` : `${base}/models`;
-  const signal = AbortSignal.timeout(TIME_LIMIT);
+  const signal = AbortSignal.timeout(limitMs);
   try {
     const response = await fetchFor(endpoint.env)(url, { headers: headersFor(endpoint), signal });
     const text = await response.text();
@@ -29,7 +27,7 @@ export async function listServedModels(endpoint: Endpoint): Promise<string[]> {
     return endpoint.family === "gemini" ? ids.map((id) => id.replace(/^models\//, "")) : ids;
   } catch (cause) {
     if (cause instanceof ProviderFault) throw cause;
-    const why = signal.aborted ? "no answer within 10s" : messageOf(rootCause(cause));
+    const why = signal.aborted ? `no answer within ${formatDuration(limitMs)}` : messageOf(rootCause(cause));
     throw new ProviderFault("network", `the connection to ${new URL(base).host} failed: ${why}`, { cause });
   }
 }

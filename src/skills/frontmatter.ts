@@ -22,6 +22,8 @@ export interface SkillHeader {
   conditions: Conditions;
   settings: { key: string; fallback: unknown }[];
   requiredVariables: string[];
+  /** Why the front matter is not valid, if it is not. It is among the warnings too. */
+  malformed: string | undefined;
   /** Faults that do not keep the skill from loading. */
   warnings: string[];
 }
@@ -40,6 +42,9 @@ export function parseSkill(text: string, folderName: string): SkillHeader {
   const [block = "", yaml = ""] = FRONTMATTER.exec(text.trimStart()) ?? [];
   const body = text.trimStart().slice(block.length);
   const fields = parseFields(yaml, warnings);
+  if (!block && /^---\s*\n[\w-]+:/.test(body))
+    warnings.push("line 1: the front matter has no closing --- line, so it is not read");
+  const [malformed] = warnings;
   const hermes = asMapping(valueAt(fields, ["metadata", "hermes"]));
   const list = (key: string): string[] => names.safeParse(hermes[key] ?? fields[key] ?? []).data ?? [];
   const scalar = (value: unknown): string =>
@@ -71,6 +76,7 @@ export function parseSkill(text: string, folderName: string): SkillHeader {
       .flat()
       .map((item) => (isMapping(item) ? (item.optional ? "" : scalar(item.name)) : scalar(item)))
       .filter(Boolean),
+    malformed,
     warnings,
   };
 }

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import {
   type CompiledQuery,
   type DatabaseConnection,
@@ -9,7 +10,7 @@ import {
   SqliteQueryCompiler,
 } from "kysely";
 import { messageOf, StorageError } from "../base/errors.ts";
-import { type Connection, isStorageFault, type Statement } from "../base/sqlite.ts";
+import { type Connection, connectReadOnly, isStorageFault, type Statement } from "../base/sqlite.ts";
 import type { Db } from "./store.ts";
 
 const MAX_CACHED_STATEMENTS = 500;
@@ -17,6 +18,17 @@ const MAX_CACHED_STATEMENTS = 500;
 export function storageError(path: string, cause: unknown): StorageError {
   const advice = "Check the disk's free space and the file's permissions; if it is damaged, restore it from a backup.";
   return new StorageError(`The ledger ${path} is unusable: ${messageOf(cause)}. ${advice}`, { cause });
+}
+
+/** Reads a ledger without creating, migrating or checkpointing it. Undefined when there is none. */
+export async function readLedger<T>(path: string, read: (db: Db) => Promise<T>): Promise<T | undefined> {
+  if (!existsSync(path)) return undefined;
+  const connection = connectReadOnly(path);
+  try {
+    return await read(queriesOn(connection, path));
+  } finally {
+    connection.close();
+  }
 }
 
 /** Kysely over one connection. Transactions are the store's business, so the driver has none. */

@@ -18,6 +18,8 @@ export const hmac = (secret, body, encoding = "hex") => createHmac("sha256", sec
 /** A home in a temporary folder, and the built program run on it with none of this machine's keys or proxies. */
 export class Home {
   base = mkdtempSync(join(tmpdir(), "kerux-"));
+  /** Added to the environment of everything that is run on this home. */
+  env = {};
   dir = join(this.base, "home");
   #children = new Set();
 
@@ -58,7 +60,7 @@ export class Home {
       KERUX_HOME: this.dir,
       HERMES_MANAGED_DIR: join(this.base, "managed"),
     };
-    const child = spawn(command[0], [...command.slice(1), ...args], { env: { ...clean, ...env } });
+    const child = spawn(command[0], [...command.slice(1), ...args], { env: { ...clean, ...this.env, ...env } });
     this.#children.add(child);
     return child;
   }

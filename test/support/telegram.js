@@ -27,17 +27,20 @@ export function readTelegramHtml(html) {
 }
 
 /**
- * The Bot API's `sendMessage`, with its limits on tokens, markup and length.
+ * The Bot API's `sendMessage` and its two safe probes, with its limits on tokens, markup and length.
  * `intercept(body)` may return `{ status, description, parameters }` or `{ status, html }` to fail a call.
  */
 export async function startTelegram({ intercept = () => undefined } = {}) {
   const telegram = { calls: new Recording(), messages: new Recording(), intercept, token: BOT_TOKEN };
+  telegram.webhookInfo = { url: "", pending_update_count: 0 };
   const server = await serve(async ({ path, body }, response) => {
     const fail = (status, description, parameters) =>
       sendJson(response, status, { ok: false, error_code: status, description, parameters });
     telegram.calls.add({ ...body, path, at: Date.now() });
-    if (!/^\/bot\d+:[\w-]+\/sendMessage$/.test(path)) return fail(404, "Not Found");
+    if (!/^\/bot\d+:[\w-]+\/(sendMessage|getMe|getWebhookInfo)$/.test(path)) return fail(404, "Not Found");
     if (!path.startsWith(`/bot${telegram.token}/`)) return fail(401, "Unauthorized");
+    if (path.endsWith("/getMe")) return sendJson(response, 200, { ok: true, result: { id: 1, is_bot: true } });
+    if (path.endsWith("/getWebhookInfo")) return sendJson(response, 200, { ok: true, result: telegram.webhookInfo });
     const fault = await telegram.intercept(body);
     if (fault?.html) return response.writeHead(fault.status, { "content-type": "text/html" }).end(fault.html);
     if (fault) return fail(fault.status, fault.description, fault.parameters);

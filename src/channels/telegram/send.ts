@@ -9,6 +9,7 @@ import { SECOND } from "../../base/time.ts";
 import type { Settings } from "../../home/settings.ts";
 import type { Address, SendContext } from "../outlet.ts";
 import { withinSendLimit } from "../send-limit.ts";
+import { botApiBase } from "./address.ts";
 import type { TelegramPart } from "./format.ts";
 
 export { splitForTelegram } from "./format.ts";
@@ -32,8 +33,7 @@ const apiFor = memoize(({ config, env, mask }: Settings): Api => {
     const parameters = wait === undefined ? {} : { retry_after: wait / SECOND };
     return { json: async () => ({ parameters, ...stand, ...answer }) };
   };
-  // As in Hermes, the token follows base_url directly.
-  const base = (extra.base_url ?? "https://api.telegram.org").replace(/(\/bot)?\/*$/, "/bot");
+  const base = botApiBase(extra.base_url);
   return new Api(token, {
     buildUrl: (_root, _token, method) => `${base}${token}/${method}`,
     fetch,

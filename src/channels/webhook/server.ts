@@ -5,7 +5,7 @@ import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { Hono } from "hono";
 import { hasCode, messageOf, StorageError, UserError } from "../../base/errors.ts";
 import { CATALOGUE, type Problem } from "../../base/findings.ts";
-import { httpOrigin } from "../../base/network.ts";
+import { httpOrigin, reachableHost } from "../../base/network.ts";
 import { oneLine } from "../../base/text.ts";
 import { SECOND, within } from "../../base/time.ts";
 import { admit } from "./admit.ts";
@@ -59,8 +59,7 @@ export class WebhookServer {
 
   /** Where this machine reaches it. */
   get url(): string {
-    const host = this.host === "0.0.0.0" ? "127.0.0.1" : this.host === "::" ? "::1" : this.host;
-    return httpOrigin(host, (this.#server.address() as AddressInfo).port);
+    return httpOrigin(reachableHost(this.host), (this.#server.address() as AddressInfo).port);
   }
 
   async listen(): Promise<void> {

@@ -1,15 +1,16 @@
 import { existsSync } from "node:fs";
 import { parseJsonObject } from "../../base/json.ts";
+import { LogReader } from "../../base/log-reader.ts";
 import { formatRecord, isAtLeast, type Level, type LogRecord, parseLevel } from "../../base/log-record.ts";
 import { sleep } from "../../base/time.ts";
 import { requireHome } from "../context.ts";
-import { LogReader } from "../log-reader.ts";
 import { type Options, print, remark } from "../output.ts";
 
 const DEFAULT_LINES = 100;
 const FOLLOW_INTERVAL = 200;
 
 interface LogsOptions extends Options {
+  hermes?: boolean;
   follow?: boolean;
   lines?: number;
   level?: Level;
@@ -18,6 +19,10 @@ interface LogsOptions extends Options {
 }
 
 export async function logs(options: LogsOptions): Promise<void> {
+  const isFiltered = options.level || options.since !== undefined || options.turn;
+  const limit = (options.lines ?? (isFiltered ? 0 : DEFAULT_LINES)) || Number.POSITIVE_INFINITY;
+  if (options.hermes) return (await import("../hermes-timeline.ts")).showHermesTimeline(options, limit);
+
   const { log: path } = requireHome(options);
   if (!existsSync(path)) remark(`${path} does not exist yet. A gateway writes it.`);
   const reader = new LogReader(path);
@@ -25,8 +30,6 @@ export async function logs(options: LogsOptions): Promise<void> {
   const show = (record: LogRecord): unknown =>
     options.json ? process.stdout.write(`${JSON.stringify(record)}\n`) : print(formatRecord(record));
 
-  const isFiltered = options.level || options.since !== undefined || options.turn;
-  const limit = (options.lines ?? (isFiltered ? 0 : DEFAULT_LINES)) || Number.POSITIVE_INFINITY;
   const tail: LogRecord[] = [];
   for (const record of select(reader.read())) if (tail.push(record) > limit) tail.shift();
   tail.forEach(show);

@@ -1,5 +1,5 @@
 import { closeSync, fstatSync, openSync, readSync, statSync } from "node:fs";
-import { hasCode } from "../base/errors.ts";
+import { hasCode } from "./errors.ts";
 
 const CHUNK = 1024 * 1024;
 const NEWLINE = 0x0a;

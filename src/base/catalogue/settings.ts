@@ -1,0 +1,132 @@
+import type { Entries } from "./entry.ts";
+
+export const SETTINGS = {
+  "config.yaml_invalid": {
+    level: "error",
+    title: "config.yaml cannot be read",
+    cause:
+      "Hermes then runs on its defaults, without your providers and platforms. Kerux keeps its last good settings, or does not start.",
+    remedy: "Fix the line shown, then run `kerux config check`.",
+    repair: "Drops a `{}` or `[]` that stands above indented entries. Anything less certain is left to you.",
+  },
+  "config.invalid_value": {
+    level: "warning",
+    title: "A setting has a value that cannot be used",
+    cause: "The value is of the wrong kind or out of range. Kerux does not start with it.",
+    remedy: "Correct it with `kerux config set KEY VALUE`.",
+    yieldsTo: ["config.unset_variable", "config.list_as_string"],
+  },
+  "config.list_as_string": {
+    level: "warning",
+    title: "A list is stored as a string",
+    cause:
+      "`hermes config set` writes every list as one quoted string, which Hermes then ignores or reads letter by letter.",
+    remedy: "Write it as a YAML list, or run `kerux doctor --fix`.",
+    repair: "Rewrites that value as a real list.",
+    hermesOnly: true,
+  },
+  "config.unset_variable": {
+    level: "warning",
+    title: "A setting uses a variable that is not set",
+    cause: "The text `${NAME}` stays in the value as it is written.",
+    remedy: "Add the variable to .env with `kerux config set NAME VALUE`.",
+  },
+  "config.duplicate_key": {
+    level: "warning",
+    title: "A key appears twice",
+    cause: "Only the last one counts. All that stands under the first is dropped.",
+    remedy: "Merge the two into one.",
+  },
+  "config.misplaced_key": {
+    level: "warning",
+    title: "A key is in the wrong place",
+    cause: "It has no effect where it stands.",
+    remedy: "Move it to the place shown.",
+  },
+  "config.misspelt_key": {
+    level: "warning",
+    title: "A key seems to be misspelt",
+    cause: "It has no effect, and a known key is spelt almost the same.",
+    remedy: "Correct its spelling.",
+  },
+  "config.literal_secret": {
+    level: "warning",
+    title: "Hermes takes a variable's name for the secret",
+    cause: "Hermes does not expand `${NAME}` under `platforms`, so that guessable text is the secret.",
+    remedy: "Write the secret itself into config.yaml while Hermes serves this home.",
+    hermesOnly: true,
+  },
+  "config.unsupported": {
+    level: "info",
+    title: "Kerux does not support some of these settings",
+    cause: "They matter only if Kerux serves this home.",
+    remedy: "`kerux config check` lists them.",
+  },
+  "env.invalid_line": {
+    level: "warning",
+    title: "A line of .env cannot be used",
+    cause: "It is not NAME=value, or its value is garbled.",
+    remedy: "Correct the line shown.",
+    yieldsTo: ["provider.key_missing"],
+  },
+  "env.differs": {
+    level: "info",
+    title: "The gateway was started with a key that differs from .env",
+    cause: ".env wins, so the value in the process's environment misleads whoever looks there.",
+    remedy: "Remove the variable from the unit or shell that starts the gateway.",
+  },
+  "env.permissions": {
+    level: "info",
+    title: "Others can read a file that holds secrets",
+    cause: "Its mode allows the group or everyone to read it.",
+    remedy: "Run `chmod 600` on it.",
+  },
+  "web.no_backend": {
+    level: "warning",
+    title: "Web search has no backend",
+    cause: "Hermes drops web_search and web_extract without a word when no backend is usable.",
+    remedy:
+      "Add a search key to .env, or run `kerux config set web.search_backend ddgs`. The ddgs backend needs no key, but Hermes needs the Python package: `pip install ddgs` in its environment.",
+    repair: "Sets `web.search_backend` to `ddgs` when no backend is named.",
+    hermesOnly: true,
+  },
+  "tools.web_missing": {
+    level: "warning",
+    title: "The web toolset is missing from platform_toolsets",
+    cause: "A search backend is configured, but the agent is not given the tools that use it.",
+    remedy: "Run `hermes tools enable web`, and start a new session.",
+    hermesOnly: true,
+  },
+  "tools.browser_missing": {
+    level: "info",
+    title: "The browser toolset is missing from platform_toolsets",
+    cause: "The agent cannot open pages in a browser.",
+    remedy: "If it should, run `hermes tools enable browser` and start a new session.",
+  },
+  "api.config_ignored": {
+    level: "error",
+    title: "The API server's settings are where Hermes does not read them",
+    cause: "Hermes takes the key and port only from API_SERVER_ variables or from platforms.api_server.extra.",
+    remedy:
+      "Set API_SERVER_ENABLED, API_SERVER_KEY and API_SERVER_PORT in .env, or run `kerux doctor --fix`. Then restart the gateway.",
+    repair:
+      "Adds the three variables to .env. The server stays on loopback, and a missing or weak key is replaced by a generated one.",
+    hermesOnly: true,
+  },
+  "api.key_missing": {
+    level: "error",
+    title: "The API server is enabled and has no key",
+    cause: "It refuses to start, and the gateway runs on without it.",
+    remedy: 'Run `kerux config set API_SERVER_KEY "$(openssl rand -hex 32)"`, and restart the gateway.',
+    hermesOnly: true,
+    yieldsTo: ["api.config_ignored"],
+  },
+  "api.not_listening": {
+    level: "error",
+    title: "The API server is enabled and nothing is listening",
+    cause: "The gateway runs, and its API port takes no connections.",
+    remedy: "Look for the refusal with `kerux logs --hermes --level error`, then restart the gateway.",
+    hermesOnly: true,
+    yieldsTo: ["api.config_ignored", "api.key_missing", "port.in_use", "port.shared"],
+  },
+} satisfies Entries;

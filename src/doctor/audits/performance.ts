@@ -1,0 +1,129 @@
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { buildPrompt } from "../../agent/prompt.ts";
+import { countCharacters } from "../../base/text.ts";
+import { stateDatabase } from "../../hermes/sessions.ts";
+import { readStandingContext } from "../../memory/context.ts";
+import { loadNamed } from "../../skills/bundles.ts";
+import { renderIndex, renderSkill } from "../../skills/render.ts";
+import { column } from "../../store/inspect.ts";
+import { readLedger } from "../../store/sqlite-queries.ts";
+import { chooseToolsets, createTools } from "../../tools/toolsets.ts";
+import { skillsOf } from "../checks/routes.ts";
+import { fileSize } from "../evidence/damage.ts";
+import type { Install } from "../evidence/install.ts";
+import type { ProfileEvidence } from "../evidence/profile.ts";
+import { NotChecked } from "../types.ts";
+import { type Metric, timing } from "./metrics.ts";
+
+const NEWEST_STEPS = 5000;
+
+/** Sizes as they are now, and the timings of the last day that came after `since`. */
+export async function measure(install: Install, since: number, skip: (why: string) => void): Promise<Metric[]> {
+  const { root } = install.scope;
+  const metrics = [
+    ...databaseSize("kerux.db", join(root, "kerux.db")),
+    ...databaseSize("kanban.db", join(root, "kanban.db")),
+  ];
+  for (const profile of install.examined) {
+    for (const gather of [promptSizes, hermesPromptSize, fileSizes, timings]) {
+      try {
+        const own = await gather(profile, Math.max(since, profile.since));
+        metrics.push(...own.map((metric) => ({ ...metric, name: `${profile.name}: ${metric.name}` })));
+      } catch (error) {
+        if (!(error instanceof NotChecked)) throw error;
+        skip(`Profile ${profile.name} was measured only in part: ${error.message}.`);
+      }
+    }
+  }
+  return metrics;
+}
+
+function databaseSize(name: string, file: string): Metric[] {
+  return existsSync(file) ? [{ name, unit: "bytes", value: fileSize(file) + fileSize(`${file}-wal`) }] : [];
+}
+
+function fileSizes({ home }: ProfileEvidence): Metric[] {
+  const folder = join(home.dir, "logs");
+  const logs = (existsSync(folder) ? readdirSync(folder) : []).reduce(
+    (sum, name) => sum + fileSize(join(folder, name)),
+    0,
+  );
+  return [...databaseSize("state.db", stateDatabase(home)), { name: "logs", unit: "bytes", value: logs }];
+}
+
+const size = (name: string, text: string): Metric => ({ name, unit: "characters", value: countCharacters(text) });
+
+/** What Kerux would send before the first word of a payload. */
+function promptSizes(profile: ProfileEvidence): Metric[] {
+  const settings = profile.settings();
+  const { webhookSkills: skills, home } = profile;
+  const toolsets = chooseToolsets(settings, undefined).enabled;
+  const tools = createTools(toolsets, { settings, skills, sessionId: "" });
+  const skillIndex = renderIndex(skills, { tools: tools.map(({ name }) => name), toolsets });
+  const shared = {
+    payload: "",
+    notices: [],
+    skillIndex,
+    tools,
+    context: readStandingContext(settings),
+    operatorPrompt: settings.config.agent.system_prompt,
+  };
+  const promptWith = (names: string[]): ReturnType<typeof buildPrompt> =>
+    buildPrompt({
+      ...shared,
+      skills: loadNamed(skills, home, names),
+      renderSkill: (skill, text) => renderSkill(skill, text, settings, ""),
+    });
+  const bare = promptWith([]);
+  const routes = profile.routes().filter((route) => skillsOf(route).length > 0);
+  return [
+    size("system prompt under Kerux", bare.system),
+    size("skill index", skillIndex),
+    size("tool schemas under Kerux", JSON.stringify(bare.tools)),
+    ...routes.map((route) => size(`skills of route ${route.name}`, promptWith(skillsOf(route)).preface)),
+  ];
+}
+
+function hermesPromptSize(profile: ProfileEvidence): Metric[] {
+  const query = "SELECT length(system_prompt) FROM sessions WHERE system_prompt != '' ORDER BY started_at DESC LIMIT 1";
+  const lengths = profile.readState((db) => column<number>(db, query)) ?? [];
+  return lengths.map((value) => ({ name: "system prompt of Hermes's last session", unit: "characters", value }));
+}
+
+/** Slowest first. */
+async function timings(profile: ProfileEvidence, since: number): Promise<Metric[]> {
+  const samples = new Map<string, number[]>();
+  const add = (name: string, ms: number): unknown => samples.get(name)?.push(ms) ?? samples.set(name, [ms]);
+
+  for (const { message } of (await profile.log()).filter(({ time }) => time >= since)) {
+    const [, model, provider, latency] =
+      /^API call #\d+: model=(\S+) provider=(\S+).* latency=([\d.]+)s/.exec(message) ?? [];
+    if (latency) add(`model ${provider}/${model}`, Number(latency) * 1000);
+    const [, tool, seconds] = /^tool (\S+) completed \(([\d.]+)s/.exec(message) ?? [];
+    if (seconds) add(`tool ${tool}`, Number(seconds) * 1000);
+  }
+
+  const steps = await readLedger(profile.home.database, (db) =>
+    db
+      .selectFrom("steps")
+      .innerJoin("turns", "turns.id", "steps.turn_id")
+      .select(["steps.turn_id", "steps.at", "steps.type", "steps.data"])
+      .where("turns.profile", "=", profile.name)
+      .where("steps.at", ">=", since)
+      .where("steps.type", "in", ["model_reply", "tool_start", "tool_result"])
+      .orderBy("steps.id", "desc")
+      .limit(NEWEST_STEPS)
+      .execute(),
+  );
+  const toolStarts = new Map<string, number>();
+  for (const { turn_id, at, type, data } of steps?.reverse() ?? []) {
+    const { provider, model, ms, name } = JSON.parse(data);
+    if (type === "model_reply") add(`model ${provider}/${model}`, ms);
+    else if (type === "tool_result" && toolStarts.has(turn_id))
+      add(`tool ${name}`, at - (toolStarts.get(turn_id) ?? at));
+    if (type === "tool_start") toolStarts.set(turn_id, at);
+    else toolStarts.delete(turn_id);
+  }
+  return Array.from(samples, ([name, values]) => timing(name, values)).sort((a, b) => b.value - a.value);
+}

@@ -1,0 +1,69 @@
+import type { Check, InstallCheck } from "../types.ts";
+import { apiServer } from "./api-server.ts";
+import { configParses, listsAreLists } from "./config-file.ts";
+import { keruxSupport, keysAreKnown, variablesAreSet } from "./config-keys.ts";
+import { cronJobs, heartbeat } from "./cron.ts";
+import { dashboard } from "./dashboard.ts";
+import { ledgerIntegrity, searchIndexes, stateIntegrity } from "./databases.ts";
+import { desktop } from "./desktop.ts";
+import { envFile, secretsArePrivate } from "./env.ts";
+import { kanban } from "./kanban.ts";
+import { keruxLog, keruxWork } from "./ledger.ts";
+import { diskSpace, logLevel, logsAreText } from "./logs.ts";
+import { memoryFiles } from "./memory.ts";
+import { photon } from "./photon.ts";
+import { portsAreFree, portsAreOwn } from "./ports.ts";
+import { providerHistory } from "./provider-history.ts";
+import { providerSetup, realCompletions, servedModels } from "./providers.ts";
+import { routesAreSound, skillsAreReadable, stubsInHistory, stubsInLog } from "./routes.ts";
+import { gatewayProcess, gatewayService } from "./services.ts";
+import { sessionClutter, sessionRoutes } from "./sessions.ts";
+import { telegramApi, telegramConflict, tokensAreOwn } from "./telegram.ts";
+import { webTools } from "./web-tools.ts";
+
+export const PROFILE_CHECKS: readonly Check[] = [
+  configParses,
+  listsAreLists,
+  keysAreKnown,
+  variablesAreSet,
+  keruxSupport,
+  envFile,
+  secretsArePrivate,
+  webTools,
+  apiServer,
+  providerSetup,
+  servedModels,
+  providerHistory,
+  realCompletions,
+  telegramApi,
+  telegramConflict,
+  photon,
+  routesAreSound,
+  skillsAreReadable,
+  stubsInHistory,
+  stubsInLog,
+  stateIntegrity,
+  searchIndexes,
+  sessionRoutes,
+  sessionClutter,
+  cronJobs,
+  heartbeat,
+  memoryFiles,
+  logsAreText,
+  logLevel,
+  gatewayService,
+  gatewayProcess,
+  portsAreFree,
+  keruxWork,
+  keruxLog,
+];
+
+export const INSTALL_CHECKS: readonly InstallCheck[] = [
+  tokensAreOwn,
+  portsAreOwn,
+  kanban,
+  ledgerIntegrity,
+  dashboard,
+  desktop,
+  diskSpace,
+];

@@ -1,0 +1,135 @@
+import { homedir } from "node:os";
+import { readText, UnreadableFile } from "../../base/files.ts";
+import { openFilesOf, procFile } from "../../base/processes.ts";
+import { formatBytes, plural } from "../../base/text.ts";
+import { MINUTE, SECOND } from "../../base/time.ts";
+import type { LogLine } from "../../hermes/log.ts";
+import { commandsOf, NoSystemd, systemctlFor, type Unit } from "../../hermes/units.ts";
+import { quote } from "../evidence/quote.ts";
+import { forcedRestartRepair, restartRepair } from "../repairs/service.ts";
+import type { Check, Observation } from "../types.ts";
+
+const EXIT = /Main process exited|\bstatus=\d+\/[A-Z]+/;
+const LOOP_WINDOW = 10 * MINUTE;
+const STOP_PATIENCE = 20 * SECOND;
+const DROPS_UPDATES = /drop_pending_updates\W{1,5}(true|1)|offset\W{1,4}-1\b/i;
+const MOST_MEMORY = 2_000_000_000;
+
+/** The faults that any unit can have. */
+export function judgeUnit(unit: Unit, journal: readonly LogLine[]): Observation[] {
+  const { name, properties } = unit;
+  const { ActiveState, SubState, Result, ExecMainStatus, NRestarts, MainPID } = properties;
+  const state = `${name} is ${ActiveState} (${SubState}); result ${Result}, last exit status ${ExecMainStatus}, ${NRestarts ?? 0} restarts`;
+  const exits = journal.filter(({ message, time }) => EXIT.test(message) && Date.now() - time < LOOP_WINDOW);
+  const lastWords = [
+    journal.findLast(({ level }) => level === "error"),
+    journal.findLast(({ message }) => EXIT.test(message)),
+  ];
+  const evidence = [state, ...lastWords.flatMap((line) => (line ? [quote(line)] : []))];
+
+  if (ActiveState === "failed") {
+    const remedy = `Run \`${systemctlFor(unit, "reset-failed")} && ${systemctlFor(unit, "restart")}\`.`;
+    return [{ id: "service.failed", subject: name, evidence, remedy, repair: restartRepair(unit) }];
+  }
+  // A planned restart exits too, so only the frequency tells. Without a journal, the counter has to do.
+  const isLooping =
+    SubState === "auto-restart"
+      ? (journal.some(({ message }) => EXIT.test(message)) ? exits.length : Number(NRestarts)) >= 3
+      : exits.length >= 5 && Date.now() - (exits.at(-1)?.time ?? 0) < 2 * MINUTE;
+  if (isLooping)
+    return [
+      {
+        id: "service.restart_loop",
+        subject: name,
+        evidence: [...evidence, `${plural(exits.length, "exit")} in the last 10 minutes`],
+      },
+    ];
+
+  const stoppingFor =
+    Number(process.hrtime.bigint() / 1_000_000n) - Number(properties.StateChangeTimestampMonotonic ?? 0) / 1000;
+  if (
+    ActiveState !== "deactivating" ||
+    (stoppingFor >= 0 && stoppingFor < STOP_PATIENCE && Number(properties.StateChangeTimestampMonotonic) > 0)
+  )
+    return [];
+  return [
+    {
+      id: "service.stuck_stopping",
+      subject: name,
+      evidence: [state],
+      repair: forcedRestartRepair(unit, Number(MainPID)),
+    },
+  ];
+}
+
+export const gatewayService: Check = {
+  name: "gateway service",
+  ids: ["service.failed", "service.restart_loop", "service.stuck_stopping", "telegram.drops_updates"],
+  async run(profile, skip) {
+    const unit = await profile.unit();
+    if (unit instanceof NoSystemd) throw unit;
+    if (!unit) return [];
+    const journal = await profile.journal();
+    if (journal instanceof NoSystemd) skip(`the journal was not read: ${journal.message}`);
+    const evidence = commandsOf(unit, "ExecStartPre").flatMap((command) => {
+      const script = scriptsIn(command).find((path) => DROPS_UPDATES.test(codeOf(path)));
+      return script || DROPS_UPDATES.test(command)
+        ? [`${unit.name}: ExecStartPre ${script ? `runs ${script}, which ` : ""}drops Telegram's pending updates`]
+        : [];
+    });
+    const found = judgeUnit(unit, journal instanceof NoSystemd ? [] : journal);
+    return evidence.length > 0 ? [...found, { id: "telegram.drops_updates", subject: unit.name, evidence }] : found;
+  },
+};
+
+function scriptsIn(command: string): string[] {
+  return Array.from(command.matchAll(/(?<=^[-+!@]*|[\s"'])(~|%h)?(\/[^\s"';]+)/g), ([, home, path = ""]) =>
+    home ? homedir() + path : path,
+  );
+}
+
+/** A script's text without its comments. */
+function codeOf(path: string): string {
+  try {
+    return (readText(path) ?? "").replace(/^\s*#.*$/gm, "");
+  } catch (error) {
+    // A program such as /bin/sh, and no script.
+    if (error instanceof UnreadableFile) return "";
+    throw error;
+  }
+}
+
+export const gatewayProcess: Check = {
+  name: "gateway process",
+  ids: ["gateway.not_running", "gateway.resources"],
+  async run(profile, skip) {
+    const gateway = (await profile.hermes()) ?? profile.kerux();
+    if (!gateway)
+      return [
+        {
+          id: "gateway.not_running",
+          subject: "gateway",
+          evidence: [`Neither Kerux nor Hermes is serving ${profile.home.dir}`],
+        },
+      ];
+    const { pid = 0 } = gateway;
+    const memory = Number(/VmRSS:\s+(\d+)/.exec(procFile(pid, "status") ?? "")?.[1]) * 1024;
+    if (Number.isNaN(memory)) {
+      skip("the gateway's memory and open files cannot be read from /proc");
+      return [];
+    }
+    const files = openFilesOf(pid).length;
+    const limit = Number(/Max open files\s+(\d+)/.exec(procFile(pid, "limits") ?? "")?.[1]);
+    const evidence = [
+      `pid ${pid} uses ${formatBytes(memory)} of memory, and has ${files} of at most ${limit} files open`,
+    ];
+    return [
+      {
+        id: "gateway.resources",
+        subject: "gateway",
+        evidence,
+        severity: memory > MOST_MEMORY || files > 0.8 * limit ? "warning" : undefined,
+      },
+    ];
+  },
+};

@@ -1,0 +1,146 @@
+import { asMapping } from "../../base/records.ts";
+import { plural } from "../../base/text.ts";
+import { HOUR, MINUTE, SECOND } from "../../base/time.ts";
+import { botApiBase } from "../../channels/telegram/address.ts";
+import type { LogLine } from "../../hermes/log.ts";
+import { NoSystemd } from "../../hermes/units.ts";
+import { unsetVariableIn } from "../../home/variables.ts";
+import { probe } from "../evidence/probe.ts";
+import type { ProfileEvidence } from "../evidence/profile.ts";
+import { ago, isTraffic, quote } from "../evidence/quote.ts";
+import { gatewayCommand } from "../repairs/in-use.ts";
+import { restartRepair } from "../repairs/service.ts";
+import type { Check, InstallCheck, Observation } from "../types.ts";
+
+const CONFLICT = /terminated by other getUpdates|polling conflict/i;
+const WORKING =
+  /Connected to Telegram|telegram (re)?connected|polling resumed|^(inbound message|response ready): platform=telegram/;
+const WEDGED = /queued but not consumed|appears wedged/;
+const CONFLICTS_THAT_COUNT = 3;
+const QUIET = 30 * MINUTE;
+
+function tokenOf(profile: ProfileEvidence): string | undefined {
+  const { enabled, token } = profile.settings().config.platforms.telegram;
+  return enabled === false || unsetVariableIn(token) ? undefined : token;
+}
+
+/** The last line that matches, unless Telegram has worked since. */
+function unresolved(log: readonly LogLine[], pattern: RegExp): LogLine | undefined {
+  const last = log.findLast((line) => (pattern.test(line.message) && !isTraffic(line)) || WORKING.test(line.message));
+  return last && !WORKING.test(last.message) ? last : undefined;
+}
+
+export const telegramConflict: Check = {
+  name: "Telegram polling",
+  ids: ["telegram.conflict"],
+  async run(profile) {
+    const log = await profile.log();
+    const lines = log.filter(
+      (line) => CONFLICT.test(line.message) && !isTraffic(line) && !line.message.includes("webhook is active"),
+    );
+    // One conflict can fill several lines.
+    const conflicts = lines.filter((line, at) => line.time - (lines[at - 1]?.time ?? 0) > 2 * SECOND);
+    const last = conflicts.at(-1);
+    const streak = conflicts.filter(({ time }) => last && last.time - time < HOUR);
+    // "Polling resumed" follows every retry, so only the conflicts' ending shows that it is over.
+    const isOver =
+      last &&
+      Date.now() - last.time > 5 * MINUTE &&
+      !unresolved(log, /terminated by other|polling conflict|could not recover/i);
+    if (!last || streak.length < CONFLICTS_THAT_COUNT || isOver) return [];
+    return [
+      {
+        id: "telegram.conflict",
+        subject: "telegram",
+        evidence: [`${plural(streak.length, "conflict")} within an hour, the last ${ago(last.time)}`, quote(last)],
+      },
+    ];
+  },
+};
+
+export const telegramApi: Check = {
+  name: "Telegram bot",
+  ids: ["telegram.token_invalid", "telegram.webhook_left", "telegram.polling_stalled"],
+  async run(profile, skip) {
+    const token = tokenOf(profile);
+    if (!token) return [];
+    profile.needNetwork();
+    const { config, env, sourceOf } = profile.settings();
+    const { extra } = config.platforms.telegram;
+    // Never getUpdates, which would itself end the gateway's poll with a conflict.
+    const ask = (method: string): ReturnType<typeof probe> =>
+      probe(`${botApiBase(extra.base_url)}${token}/${method}`, extra.proxy_url ? { HTTP_PROXY: extra.proxy_url } : env);
+    const [me, webhook] = await Promise.all([ask("getMe"), ask("getWebhookInfo")]);
+    const invalid = (evidence: string): Observation[] => [
+      {
+        id: "telegram.token_invalid",
+        subject: "telegram",
+        evidence: [evidence, `TELEGRAM_BOT_TOKEN comes from ${sourceOf(["platforms", "telegram", "token"])}`],
+      },
+    ];
+    if (me.kind === "answered" && (me.status === 401 || me.status === 404))
+      return invalid(`getMe answered HTTP ${me.status}`);
+    if (webhook.kind !== "answered" || webhook.status !== 200) {
+      skip(`the Bot API could not be asked: ${webhook.kind === "answered" ? `HTTP ${webhook.status}` : webhook.why}`);
+      const rejection = me.kind !== "answered" && unresolved(await profile.log(), /was rejected by the server/);
+      return rejection ? invalid(quote(rejection)) : [];
+    }
+
+    const { url, pending_update_count } = asMapping(webhook.json?.result);
+    const found: Observation[] = [];
+    if (url && !env.TELEGRAM_WEBHOOK_URL && profile.usedByHermes()) {
+      // Its path is often a secret.
+      const host = URL.canParse(String(url)) ? new URL(String(url)).host : "another address";
+      found.push({
+        id: "telegram.webhook_left",
+        subject: "telegram",
+        evidence: [`getWebhookInfo shows a webhook to ${host}, and this profile polls`],
+      });
+    }
+    return [...found, ...(await stalledPolling(profile, Number(pending_update_count)))];
+  },
+};
+
+async function stalledPolling(profile: ProfileEvidence, pending: number): Promise<Observation[]> {
+  if (!(pending > 0) || !(await profile.hermes())) return [];
+  const log = await profile.log();
+  const isRecent = (line: LogLine | undefined): boolean => !!line && Date.now() - line.time < QUIET;
+  const wedge = unresolved(log, WEDGED);
+  if (!wedge && isRecent(log.findLast(({ message }) => WORKING.test(message)))) return [];
+  const last = log.at(-1);
+  const unit = await profile.unit();
+  return [
+    {
+      id: "telegram.polling_stalled",
+      subject: "telegram",
+      // A gateway that is busy with something else may be about to fetch them.
+      severity: wedge || !isRecent(last) ? undefined : "info",
+      evidence: [
+        `getWebhookInfo shows ${pending} pending updates`,
+        wedge ? quote(wedge) : `The last log line is from ${last ? ago(last.time) : "over a day ago"}`,
+      ],
+      remedy: `Run \`${await gatewayCommand(profile, "restart")}\`. Hermes discards the waiting messages when it starts, so read them in Telegram first.`,
+      repair: unit && !(unit instanceof NoSystemd) && (wedge || !isRecent(last)) ? restartRepair(unit) : undefined,
+    },
+  ];
+}
+
+export const tokensAreOwn: InstallCheck = {
+  name: "bot tokens across profiles",
+  ids: ["telegram.shared_token"],
+  run({ readable }) {
+    const tokens = new Set(readable.flatMap((profile) => tokenOf(profile) ?? []));
+    return [...tokens].flatMap((token): Observation[] => {
+      const users = readable.filter((profile) => tokenOf(profile) === token).map(({ name }) => name);
+      return users.length > 1
+        ? [
+            {
+              id: "telegram.shared_token",
+              subject: users.join(", "),
+              evidence: [`The profiles ${users.join(" and ")} have the same TELEGRAM_BOT_TOKEN`],
+            },
+          ]
+        : [];
+    });
+  },
+};

@@ -1,0 +1,93 @@
+import { statSync } from "node:fs";
+import { messageOf } from "../../base/errors.ts";
+import { type Connection, isDamage, quoteName, withDatabase } from "../../base/sqlite.ts";
+import { column, dataTables, isVirtual, schemaOf } from "../../store/inspect.ts";
+
+/** Above this, reading every page belongs to `--deep`. */
+export const LARGE_DATABASE = 64 * 1024 * 1024;
+
+/** Logical faults of a search index. They are the index checks' business, and no damage to the file. */
+const SEARCH_INDEX_FAULT = /inverted index|fts5: /i;
+
+export interface Health {
+  /** SQLite's own words. Empty when it found nothing. */
+  faults: string[];
+  /** `header` leaves nothing to read. `rows` means that a table cannot be read to its end. */
+  loss: "none" | "rows" | "header";
+  /** Whether every page was checked. */
+  thorough: boolean;
+}
+
+export function fileSize(path: string): number {
+  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+}
+
+/** SQLite's complaint about the file's contents while doing `work`, if it has one. */
+export function complaintAbout(work: () => unknown): string | undefined {
+  try {
+    work();
+    return undefined;
+  } catch (error) {
+    if (!isDamage(error)) throw error;
+    return messageOf(error);
+  }
+}
+
+export function examineDatabase(path: string, deep: boolean): Health {
+  const thorough = deep || fileSize(path) <= LARGE_DATABASE;
+  const health: Health = { faults: [], loss: "none", thorough };
+  const unreadable = complaintAbout(() =>
+    withDatabase(path, "read", (db) => {
+      const schema = schemaOf(db);
+      health.faults = [...new Set([...(thorough ? checkIntegrity(db) : []), ...touchEveryTree(db)])];
+      // Lost shadow tables make an index impossible even to drop, so the file has to be rebuilt.
+      for (const { name } of schema.filter(isVirtual)) {
+        const fault = complaintAbout(() => db.prepare(`SELECT rowid FROM ${quoteName(name)} LIMIT 0`));
+        if (fault?.includes("vtable constructor")) health.faults.push(fault);
+      }
+      const scan = (name: string): unknown => column(db, `SELECT count(*) FROM ${quoteName(name)} NOT INDEXED`);
+      const broken =
+        health.faults.length > 0 ? dataTables(schema).filter(({ name }) => complaintAbout(() => scan(name))) : [];
+      health.faults.push(...broken.map(({ name }) => `the table ${name} cannot be read to its end`));
+      if (broken.length > 0) health.loss = "rows";
+    }),
+  );
+  if (!unreadable) return health;
+  return {
+    faults: [unreadable],
+    loss: unreadable.includes("not a database") ? "header" : unreadable.includes("already exists") ? "none" : "rows",
+    thorough,
+  };
+}
+
+function checkIntegrity(db: Connection): string[] {
+  const lines: string[] = [];
+  // Row by row, because the check can fail after it has said something useful.
+  const failure = complaintAbout(() => {
+    for (const row of db.prepare("PRAGMA integrity_check(20)").iterate())
+      lines.push(...String(Object.values(row)[0]).split("\n"));
+  });
+  return [...lines, ...(failure ? [failure] : [])].filter(
+    (line) => line !== "ok" && !line.startsWith("***") && !SEARCH_INDEX_FAULT.test(line),
+  );
+}
+
+/** Reads the ends of each table and the start of each index, which finds a lost root page in a file of any size. */
+function touchEveryTree(db: Connection): string[] {
+  const schema = schemaOf(db);
+  return dataTables(schema).flatMap(({ name: table, sql }) => {
+    const from = `SELECT 1 FROM ${quoteName(table)}`;
+    const ends = /WITHOUT ROWID/i.test(sql) ? [""] : ["ORDER BY rowid", "ORDER BY rowid DESC"];
+    const indexes = schema.filter(
+      (object) => object.type === "index" && object.table === table && !/\bWHERE\b/i.test(object.sql),
+    );
+    const queries = [
+      ...ends.map((order) => [table, `${from} NOT INDEXED ${order} LIMIT 1`]),
+      ...indexes.map(({ name }) => [name, `${from} INDEXED BY ${quoteName(name)} LIMIT 1`]),
+    ];
+    return queries.flatMap(([name, query = ""]) => {
+      const fault = complaintAbout(() => column(db, query));
+      return fault?.includes("malformed") ? [`${name}: ${fault}`] : [];
+    });
+  });
+}

@@ -1,0 +1,23 @@
+import { maskAssignments } from "../../base/secrets.ts";
+import { oneLine } from "../../base/text.ts";
+import { formatDuration, formatLocalTime } from "../../base/time.ts";
+import type { LogLine } from "../../hermes/log.ts";
+
+/** A log line with its source and time. It is cut only after the runner has masked it. */
+export function quote({ source, time, message }: LogLine): string {
+  return `${source}, ${formatLocalTime(time)}: ${maskAssignments(oneLine(message, Number.POSITIVE_INFINITY))}`;
+}
+
+export function ago(time: number): string {
+  return `${formatDuration(Math.max(0, Date.now() - time))} ago`;
+}
+
+/** The first few, with the rest counted. */
+export function some(items: readonly string[], limit = 5): string[] {
+  return items.length > limit ? [...items.slice(0, limit), `and ${items.length - limit} more`] : [...items];
+}
+
+/** Lines that repeat what someone wrote. Whatever they hold, they are no evidence of a fault. */
+export function isTraffic({ message }: LogLine): boolean {
+  return /^(inbound message|conversation turn|\[webhook\] Response for)/.test(message);
+}

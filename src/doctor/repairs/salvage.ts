@@ -1,0 +1,104 @@
+import { closeSync, openSync } from "node:fs";
+import { pathToFileURL } from "node:url";
+import { type Connection, quoteName, withDatabase } from "../../base/sqlite.ts";
+import { canRefill, refillIndex } from "../../hermes/search-index.ts";
+import { column, columnsOf, dataTables, isVirtual, rows, type SchemaObject, schemaOf } from "../../store/inspect.ts";
+import { complaintAbout } from "../evidence/damage.ts";
+
+/** Bounds the search for readable rows between damaged pages. */
+const MAX_FAILED_READS = 200_000;
+
+export interface TableResult {
+  table: string;
+  saved: number;
+  /** Undefined when rows are lost and nothing is left that counts them. */
+  lost: number | undefined;
+}
+
+/**
+ * Builds a sound database at `to` from whatever rows of `from` can be read, with the same schema, row ids and
+ * journal mode. Indexes are made afresh. Rows are copied inside SQLite, so every byte survives. `from` is only read.
+ */
+export function salvage(from: string, to: string): TableResult[] {
+  closeSync(openSync(to, "wx", 0o600));
+  return withDatabase(to, "salvage", (db) => {
+    // With writable_schema, SQLite reads past a malformed schema row and the end of a cut file.
+    db.exec("PRAGMA writable_schema = ON; PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
+    rows(db, "ATTACH ? AS old", `${pathToFileURL(from)}?mode=ro`);
+    const schema = schemaOf(db, "old");
+    const results = dataTables(schema).map((table) => copyTable(db, table, schema));
+    if (columnsOf(db, "sqlite_sequence").length > 0) {
+      // If the old counters are unreadable, the ones that the copying has set stand.
+      complaintAbout(() =>
+        db.exec(`CREATE TEMP TABLE counters AS SELECT * FROM old.sqlite_sequence;
+        DELETE FROM main.sqlite_sequence; INSERT INTO main.sqlite_sequence SELECT * FROM counters`),
+      );
+    }
+    for (const { sql } of schema.filter(({ type }) => type === "view")) db.exec(sql);
+    for (const index of schema.filter(isVirtual)) {
+      db.exec(index.sql);
+      if (canRefill(index)) refillIndex(db, index);
+      else db.exec(insertSelect(db, index.name, true));
+    }
+    // Triggers last, so that the copying fires none.
+    for (const type of ["index", "trigger"]) {
+      for (const { sql } of schema.filter((object) => object.type === type && object.sql)) db.exec(sql);
+    }
+    for (const name of ["user_version", "application_id"])
+      db.exec(`PRAGMA main.${name} = ${Number(column(db, `PRAGMA old.${name}`)[0])}`);
+    const isWal = column(db, "PRAGMA old.journal_mode")[0] === "wal";
+    db.exec(`DETACH old; PRAGMA journal_mode = ${isWal ? "WAL" : "DELETE"}`);
+    return results;
+  });
+}
+
+function insertSelect(db: Connection, table: string, hasRowid: boolean): string {
+  const names = [...(hasRowid ? ["rowid"] : []), ...columnsOf(db, table).map(quoteName)].join(", ");
+  return `INSERT INTO main.${quoteName(table)} (${names}) SELECT ${names} FROM old.${quoteName(table)} NOT INDEXED`;
+}
+
+function copyTable(db: Connection, { name: table, sql }: SchemaObject, schema: readonly SchemaObject[]): TableResult {
+  db.exec(sql);
+  const hasRowid = !/WITHOUT ROWID/i.test(sql);
+  const copy = insertSelect(db, table, hasRowid);
+  const old = `old.${quoteName(table)}`;
+  const numbers = (queries: string[]): number[] => {
+    const answers: number[] = [];
+    for (const query of queries) complaintAbout(() => answers.push(Number(column(db, query)[0] ?? 0)));
+    return answers;
+  };
+  // An index that survives knows how many rows there were, and which.
+  const indexes = schema.filter(
+    (object) => object.type === "index" && object.table === table && !/\bWHERE\b/i.test(object.sql),
+  );
+  const byIndex = (what: string): string[] =>
+    indexes.map(({ name }) => `SELECT ${what} FROM ${old} INDEXED BY ${quoteName(name)}`);
+
+  const isWhole = !complaintAbout(() => db.exec(copy));
+  if (!isWhole && hasRowid) {
+    const counter = `SELECT seq FROM old.sqlite_sequence WHERE name = '${table.replaceAll("'", "''")}'`;
+    copyAroundDamage(
+      db,
+      copy,
+      Math.max(0, ...numbers([`SELECT max(rowid) FROM ${old} NOT INDEXED`, counter, ...byIndex("max(+rowid)")])),
+    );
+  }
+  const saved = Number(column(db, `SELECT count(*) FROM main.${quoteName(table)}`)[0]);
+  const lost = Math.max(saved, ...numbers(byIndex(hasRowid ? "count(+rowid)" : "count(*)"))) - saved;
+  return { table, saved, lost: isWhole || lost > 0 ? lost : undefined };
+}
+
+/** Halves each range of row ids that fails, until only the unreadable rows are left out. */
+function copyAroundDamage(db: Connection, copy: string, lastRowid: number): void {
+  const statement = db.prepare(`${copy} WHERE rowid BETWEEN ? AND ?`);
+  const ranges: [number, number][] = [
+    [0, lastRowid],
+    [lastRowid + 1, Number.MAX_SAFE_INTEGER],
+  ];
+  for (let at = 0; at < ranges.length && at < MAX_FAILED_READS; at++) {
+    const [low = 0, high = 0] = ranges[at] ?? [];
+    if (!complaintAbout(() => statement.run(low, high)) || low === high || low > lastRowid) continue;
+    const middle = Math.floor(low + (high - low) / 2);
+    ranges.push([low, middle], [middle + 1, high]);
+  }
+}

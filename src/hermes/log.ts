@@ -1,0 +1,159 @@
+import { createReadStream, existsSync, readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import type { Level } from "../base/log-record.ts";
+import { parseLevel } from "../base/log-record.ts";
+import { SECOND } from "../base/time.ts";
+import type { Home } from "../home/paths.ts";
+
+/** One record of a Hermes log or of the journal. */
+export interface LogLine {
+  time: number;
+  /** Undefined for a plain print in the journal. */
+  level: Level | undefined;
+  logger: string;
+  session?: string | undefined;
+  message: string;
+  /** A file and line, or the journal's unit. */
+  source: string;
+}
+
+export const LOG_NAMES: readonly string[] = ["agent.log", "gateway.log", "errors.log"];
+
+const STAMP = /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d/;
+const RECORD =
+  /^(?:(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)(?:[,.](\d{3}))? )?(DEBUG|INFO|WARNING|ERROR|CRITICAL) +(?:\[([^\]]*)\] )?(?:([\w.-]+): )?(.*)$/s;
+const LONGEST_LINE = 8000;
+/** The journal gets its copy of a record a moment after the files do. */
+const SAME_RECORD_WITHIN = 2 * SECOND;
+
+/** `time` is for the journal, whose lines have none of their own. Hermes writes local time with no zone. */
+export function parseLogLine(text: string, source: string, time?: number): LogLine | undefined {
+  const [, date, clock, ms = "000", level, session, logger = "", message = text] = RECORD.exec(text) ?? [];
+  const at = time ?? Date.parse(`${date}T${clock}.${ms}`);
+  return Number.isNaN(at)
+    ? undefined
+    : { time: at, level: level ? parseLevel(level) : undefined, logger, session, message: message.trimEnd(), source };
+}
+
+/** The home's Hermes logs that were written after `since`, rotated ones included, oldest first. */
+export function logFiles(home: Home, since: number): string[] {
+  const folder = join(home.dir, "logs");
+  const generation = (name: string): number => Number(name.split(".")[2] ?? 0);
+  const names = (existsSync(folder) ? readdirSync(folder) : []).filter((name) =>
+    LOG_NAMES.includes(name.replace(/\.\d+$/, "")),
+  );
+  const isRecent = (name: string): boolean => {
+    const stats = statSync(join(folder, name), { throwIfNoEntry: false });
+    return !!stats?.isFile() && (generation(name) === 0 || stats.mtimeMs >= since);
+  };
+  return names
+    .filter(isRecent)
+    .sort((a, b) => generation(b) - generation(a))
+    .map((name) => join(folder, name));
+}
+
+export interface Block {
+  /** Whole lines, one character for each byte, without NULs. Decoding only the lines that are kept is much quicker. */
+  text: string;
+  lines: string[];
+  firstLine: number;
+  nulBytes: number;
+}
+
+/** A log of any size, in constant memory. */
+export async function* readBlocks(path: string): AsyncGenerator<Block> {
+  let rest = "";
+  let firstLine = 1;
+  for await (const chunk of createReadStream(path, {
+    encoding: "latin1",
+    highWaterMark: 96 * 1024,
+  }) as AsyncIterable<string>) {
+    const clean = chunk.includes("\0") ? chunk.replace(/\0+/g, "") : chunk;
+    const text = rest + clean;
+    const lines = text.split("\n");
+    rest = lines.pop()?.slice(0, LONGEST_LINE) ?? "";
+    yield { text, lines, firstLine, nulBytes: chunk.length - clean.length };
+    firstLine += lines.length;
+  }
+  if (rest) yield { text: rest, lines: [rest], firstLine, nulBytes: 0 };
+}
+
+export function decodeLine(line: string): string {
+  return Buffer.from(line.slice(0, LONGEST_LINE), "latin1").toString();
+}
+
+export interface LogScan {
+  /** The newest lines for each needle, and the file's last record. */
+  lines: LogLine[];
+  nulBytes: number;
+  firstNulLine: number | undefined;
+}
+
+/** Keeps, for each needle, the last `limit` lines that hold it and are no older than `since`. */
+export async function scanLog(
+  path: string,
+  needles: readonly string[],
+  since: number,
+  limit: number,
+): Promise<LogScan> {
+  const kept = new Map<string, [number, string][]>([...needles, ""].map((needle) => [needle, []]));
+  const scan: LogScan = { lines: [], nulBytes: 0, firstNulLine: undefined };
+  for await (const { text, lines, firstLine, nulBytes } of readBlocks(path)) {
+    scan.nulBytes += nulBytes;
+    if (nulBytes > 0) scan.firstNulLine ??= firstLine;
+    const last = lines.findLastIndex((line) => STAMP.test(line));
+    if (last >= 0) kept.set("", [[firstLine + last, lines[last] ?? ""]]);
+    for (const needle of needles.filter((candidate) => text.includes(candidate))) {
+      const found = kept.get(needle) ?? [];
+      const hits = lines.flatMap((line, at): [number, string][] =>
+        line.includes(needle) ? [[firstLine + at, line]] : [],
+      );
+      // A slice keeps its whole block in memory, which matters where a few lines of many blocks are kept.
+      found.push(...(hits.length < 20 ? structuredClone(hits) : hits.slice(-limit)));
+      found.splice(0, found.length - limit);
+    }
+  }
+  for (const [number, text] of new Map([...kept.values()].flat())) {
+    const line = parseLogLine(decodeLine(text), `${path}:${number}`);
+    if (line && line.time >= since) scan.lines.push(line);
+  }
+  return scan;
+}
+
+/** One timeline. A record that stands in several files and the journal is kept once. */
+export function mergeLines(sources: readonly (readonly LogLine[])[]): LogLine[] {
+  const all = sources
+    .flatMap((lines, origin) => lines.map((line) => ({ line, origin })))
+    .sort((a, b) => a.line.time - b.line.time);
+  const recent = new Map<string, { time: number; origins: Set<number> }[]>();
+  return all.flatMap(({ line, origin }) => {
+    const key = `${line.logger} ${line.message.split("\n")[0]}`;
+    const twins = (recent.get(key) ?? []).filter(({ time }) => line.time - time <= SAME_RECORD_WITHIN);
+    const twin = twins.find(({ origins }) => !origins.has(origin));
+    twin?.origins.add(origin);
+    recent.set(key, twin ? twins : [...twins, { time: line.time, origins: new Set([origin]) }]);
+    return twin ? [] : [line];
+  });
+}
+
+/** Every record since `since`, with its traceback, up to the last `limit` that `wanted` accepts. */
+export async function readLog(
+  path: string,
+  since: number,
+  limit: number,
+  wanted: (line: LogLine) => boolean,
+): Promise<LogLine[]> {
+  const records: LogLine[] = [];
+  let current: LogLine | undefined;
+  for await (const { lines, firstLine } of readBlocks(path)) {
+    for (const [at, raw] of lines.entries()) {
+      const line = STAMP.test(raw) ? parseLogLine(decodeLine(raw), `${path}:${firstLine + at}`) : undefined;
+      if (line) {
+        current = line.time >= since && wanted(line) ? line : undefined;
+        if (current) records.push(current);
+      } else if (current && raw.trim()) current.message += `\n${decodeLine(raw).trimEnd()}`;
+    }
+    records.splice(0, records.length - limit);
+  }
+  return records;
+}
