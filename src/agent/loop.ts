@@ -59,11 +59,9 @@ async function advance(
       checkLimits(steps.slice(run.journal.retriedAt), run);
       const request = { system: prompt.system, messages: toMessages(steps), tools: prompt.tools, prompt };
       const reply = await run.model(request, { steps, signal: run.signal, record });
-      await record({
-        type: "model_reply",
-        ...reply,
-        message: { ...reply.message, text: run.mask(reply.message.text) },
-      });
+      const text = run.mask(reply.message.text);
+      if (text !== reply.message.text) run.emit({ type: "secret_masked" });
+      await record({ type: "model_reply", ...reply, message: { ...reply.message, text } });
     } else if (move.kind === "run_tool") {
       await record(await runTool(move.call, move.started, run, record));
     } else if (!move.cutShort) {

@@ -28,4 +28,5 @@ export type AgentEvent =
   | { type: "tool_finished"; name: string; failed: boolean; ms: number }
   /** A bug in a tool, as opposed to a failure that it reports. */
   | { type: "tool_crashed"; name: string; error: unknown }
+  | { type: "secret_masked" }
   | { type: "cut_short" };

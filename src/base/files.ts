@@ -31,7 +31,11 @@ export function readText(path: string, { keepBom = false, lenient = false }: Rea
     // Reading a pipe or a device would block the whole gateway.
     if (!stats.isFile()) throw new UnreadableFile(path, "is not a regular file");
     if (stats.size > MAX_TEXT_FILE_BYTES) throw new UnreadableFile(path, "is larger than the limit of 4 MiB");
-    return new TextDecoder("utf-8", { fatal: !lenient, ignoreBOM: keepBom }).decode(readFileSync(path));
+    const text = new TextDecoder("utf-8", { fatal: !lenient, ignoreBOM: keepBom }).decode(readFileSync(path));
+    // It would read as one long line, and so often as one comment.
+    if (!text.includes("\n") && /\r./.test(text))
+      throw new UnreadableFile(path, "ends its lines with CR alone; save it with LF or CRLF");
+    return text;
   } catch (error) {
     if (error instanceof UnreadableFile) throw error;
     if (hasCode(error, "ENOENT", "ENOTDIR")) return undefined;

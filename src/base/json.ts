@@ -61,6 +61,9 @@ export function parseJson(text: string): Json {
   return top[0] ?? null;
 }
 
+/** Deeper levels stay on one line, since indenting them could make a body a hundred times its size. */
+const INDENTED_LEVELS = 16;
+
 /** JSON indented by two spaces. */
 export function formatJson(value: Json, indent = ""): string {
   if (value instanceof JsonNumber) return value.text;
@@ -70,6 +73,7 @@ export function formatJson(value: Json, indent = ""): string {
   const items = Array.isArray(value)
     ? value.map((item) => formatJson(item, inner))
     : Array.from(value, ([name, item]) => `${JSON.stringify(name)}: ${formatJson(item, inner)}`);
+  if (indent.length >= 2 * INDENTED_LEVELS) return `${open}${items.join(",")}${close}`;
   return items.length ? `${open}\n${inner}${items.join(`,\n${inner}`)}\n${indent}${close}` : `${open}${close}`;
 }
 

@@ -4,7 +4,7 @@ export const MASK = "********";
 const SHORTEST_MASKED = 8;
 
 const SECRET_NAME =
-  /(^|[_-])(api_?keys?|key|token|secret|pass(word|wd|phrase)?(_hash)?|pat|credentials?|authorization|cookie)$/i;
+  /(^|[_-])(api_?keys?|key|token|secret|pass(word|wd|phrase)?(_hash)?|pat|credentials?|authorization|cookie)(_\d+)?$|api_key_(?!env|file|header)/i;
 
 /** Whether a variable or setting of this name holds a secret. */
 export function isSecretName(name: string): boolean {

@@ -7,7 +7,8 @@ import type { SendPart } from "../ledger/sender.ts";
 import type { Delivery, Target } from "../ledger/types.ts";
 import type { Setup } from "./setup.ts";
 
-export const DELIVERY_FINDINGS: readonly string[] = ["delivery.", "telegram.token_invalid", "github.token_invalid"];
+const TOKEN_FINDINGS = ["telegram.token_invalid", "github.token_invalid"];
+export const DELIVERY_FINDINGS: readonly string[] = ["delivery.", ...TOKEN_FINDINGS];
 
 function outletOf({ channel }: Target): Outlet {
   const outlet = OUTLETS.get(channel);
@@ -31,7 +32,7 @@ export function createSend(setup: Setup, monitor: Monitor, log: Log): SendPart {
     const scope = { findings: DELIVERY_FINDINGS, subject: target.channel };
     try {
       await outletOf(target).send(target.address, body, { settings, log, turnId, signal });
-      monitor.reconcile(scope);
+      monitor.reconcile({ ...scope, findings: TOKEN_FINDINGS });
     } catch (error) {
       if (!(error instanceof Fault) || signal.aborted) throw error;
       const fault = new Fault(error.kind, settings.mask(error.message), error);

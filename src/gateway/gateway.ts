@@ -3,7 +3,7 @@ import type { Problem } from "../base/findings.ts";
 import type { LogRecord } from "../base/log-record.ts";
 import { SECOND } from "../base/time.ts";
 import { liveHermesGateway } from "../hermes/process.ts";
-import { ownProfile, ProfileBusy } from "../home/owner.ts";
+import { ownProfile, ProfileBusy, runningGateway } from "../home/owner.ts";
 import { DEFAULT_PROFILE, type Home, homeOf, listProfiles } from "../home/paths.ts";
 import { raiseIncident } from "../ledger/incidents.ts";
 import { openSqliteStore } from "../store/sqlite.ts";
@@ -69,7 +69,7 @@ export class Gateway implements Host {
 
   async #open(): Promise<void> {
     if (!this.options.all) await this.#serve(this.options.home, { mustListen: true });
-    await this.#serveMissing();
+    await this.#syncProfiles();
     if (this.profiles.size === 0)
       throw new UserError(Array.from(this.unserved.values(), ({ message }) => message).join("\n"));
 
@@ -87,19 +87,21 @@ export class Gateway implements Host {
     for (const profile of this.profiles.values()) {
       await profile.tick().catch((error: unknown) => profile.log.error("The periodic check failed", error));
     }
-    await this.#serveMissing().catch((error: unknown) => {
+    await this.#syncProfiles().catch((error: unknown) => {
       for (const profile of this.profiles.values()) profile.log.error("Could not look for other profiles", error);
     });
   }
 
-  async #serveMissing(): Promise<void> {
+  async #syncProfiles(): Promise<void> {
     const { all, home } = this.options;
-    if (!all && !this.profiles.get(DEFAULT_PROFILE)?.settings.config.multiplex_profiles) return;
-    const names = listProfiles(home.root);
+    const servesAll = all || this.profiles.get(DEFAULT_PROFILE)?.settings.config.multiplex_profiles;
+    const names = servesAll ? listProfiles(home.root) : [home.profile];
+    const dismissed = [...this.profiles.values()].filter(({ name }) => !names.includes(name));
+    for (const { name } of dismissed) this.profiles.delete(name);
+    await Promise.all(dismissed.map((profile) => profile.stop()));
     for (const name of this.unserved.keys()) if (!names.includes(name)) this.unserved.delete(name);
     for (const name of names.filter((candidate) => !this.profiles.has(candidate))) {
-      // A profile that has its own gateway keeps it, also while that one restarts.
-      if (this.unserved.get(name) instanceof ProfileBusy) continue;
+      if (this.unserved.get(name) instanceof ProfileBusy && runningGateway(homeOf(home.root, name))) continue;
       try {
         await this.#serve(homeOf(home.root, name), { mustListen: false });
         this.unserved.delete(name);

@@ -1,5 +1,6 @@
 import type { Problem } from "../base/findings.ts";
 import type { Log } from "../base/log.ts";
+import { memoize } from "../base/records.ts";
 import type { Settings } from "../home/settings.ts";
 import type { Monitor } from "../ledger/monitor.ts";
 import { describeFailure, type ModelObserver } from "../models/chain.ts";
@@ -10,11 +11,13 @@ const FINDINGS = ["provider."];
 const SETUP_FINDINGS: readonly string[] = ["provider.not_configured", "provider.unknown", "provider.key_missing"];
 
 /** Puts every request on one log line. A failure opens the model's incident, and only a success resolves it. */
-export function observeModels(monitor: Monitor, log: Log, turn: string): ModelObserver {
+export function observeModels(monitor: Monitor, log: Log, turn: string, settings: Settings): ModelObserver {
   return {
     succeeded(link, { provider, model, status, ms }) {
       log.info("Model replied", { turn, provider, model, status, ms });
-      monitor.reconcile({ findings: FINDINGS, subject: labelOf(link) });
+      // While the main model works no fallback is called, so nothing else could resolve a fallback's incident.
+      const isMain = link === resolveModels(settings).chain[0];
+      monitor.reconcile(isMain ? { findings: FINDINGS } : { findings: FINDINGS, subject: labelOf(link) });
     },
     failed(link, failure, { finding }) {
       const { provider, model, status, ms } = failure;
@@ -25,6 +28,14 @@ export function observeModels(monitor: Monitor, log: Log, turn: string): ModelOb
     },
   };
 }
+
+/** Differs when calls would go somewhere else, or under another key. */
+export const describeChain: (settings: Settings) => string = memoize((settings) => {
+  const links = resolveModels(settings).chain;
+  return links
+    .map((link) => (link.kind === "model" ? `${labelOf(link)} ${link.urls} ${link.key?.value}` : labelOf(link)))
+    .join();
+});
 
 /** After a change of settings: reports an unusable main model, and forgets models that are no longer in use. */
 export function reviewModels(monitor: Monitor, settings: Settings): void {

@@ -9,13 +9,12 @@ import { plural } from "../base/text.ts";
 import { HOUR, SECOND } from "../base/time.ts";
 import { VERSION } from "../base/version.ts";
 import { OUTLETS } from "../channels/outlets.ts";
-import { describeShut } from "../channels/webhook/route-review.ts";
-import type { Route } from "../channels/webhook/routes.ts";
+import type { OpenRoute, Route } from "../channels/webhook/routes.ts";
 import type { WebhookProfile } from "../channels/webhook/types.ts";
+import { DEFAULT_PROFILE } from "../home/paths.ts";
 import type { Settings } from "../home/settings.ts";
 import { recoverTurns } from "../ledger/claims.ts";
 import { Dispatcher, type RunTurn } from "../ledger/dispatcher.ts";
-import { countBacklog } from "../ledger/inbox.ts";
 import { openIncidents } from "../ledger/incidents.ts";
 import { Intake } from "../ledger/intake.ts";
 import { Ledger } from "../ledger/ledger.ts";
@@ -24,21 +23,20 @@ import { pruneKeys } from "../ledger/prune.ts";
 import { Sender } from "../ledger/sender.ts";
 import { loadWire } from "../models/call.ts";
 import { resolveModels } from "../models/resolve.ts";
-import { SKILL_FINDINGS } from "../skills/render.ts";
 import type { Store } from "../store/store.ts";
-import { createSend, DELIVERY_FINDINGS } from "./delivery.ts";
+import { createSend } from "./delivery.ts";
 import { Listener } from "./listener.ts";
-import { reviewModels } from "./model-health.ts";
+import { describeChain } from "./model-health.ts";
 import type { Setup } from "./setup.ts";
 import { TurnRunner } from "./turns.ts";
+import { Upkeep } from "./upkeep.ts";
 
-// A stop takes at most their sum, 7 s.
+// A stop takes at most their sum, 7 s, and a moment for the last HTTP answers.
 const TURN_GRACE = 3 * SECOND;
 const OUTBOX_GRACE = SECOND;
 const SEND_GRACE = 3 * SECOND;
 
 const DELIVER_ONLY_SLOTS = 32;
-const SKILL_AUDIT_INTERVAL = 10 * SECOND;
 
 export interface Host {
   store: Store;
@@ -67,8 +65,9 @@ export class Profile implements WebhookProfile {
   readonly listener: Listener;
   readonly #dispatchers: Dispatcher[];
   readonly #sender: Sender;
-  #told = new Set<string>();
-  #nextSkillAudit = 0;
+  readonly #upkeep: Upkeep;
+  /** Names of the default profile's routes that have sent a turn here. */
+  readonly #visitors = new Set<string>();
   #nextPrune = 0;
 
   constructor(
@@ -93,7 +92,9 @@ export class Profile implements WebhookProfile {
       problems: () => this.#problems(),
     });
 
-    const runner = new TurnRunner(setup, this.monitor, log);
+    const runner = new TurnRunner(setup, this.monitor, log, (name, owner) => this.#routeOf(name, owner));
+    const { ledger, intake, monitor } = this;
+    this.#upkeep = new Upkeep({ setup, ledger, intake, monitor, log, guestRoutes: () => this.#guestRoutes() });
     const run: RunTurn = (claim, journal, signal) => {
       // An operator mends a file and retries at once, sooner than the next tick.
       if (claim.turn.retries > 0) this.refresh();
@@ -136,39 +137,29 @@ export class Profile implements WebhookProfile {
     if (resumed > 0)
       this.log.always("warn", `The last gateway did not stop cleanly. Resuming ${plural(resumed, "turn")}.`);
     this.monitor.reconcile({ findings: ["gateway.not_served"] });
-    this.#review();
+    this.#upkeep.reviewSettings();
   }
 
-  work(): void {
-    this.#inBackground("resume waiting work", this.ledger.wakeSetupWaits());
+  work({ everyTurn = false } = {}): void {
+    this.#inBackground("resume waiting work", this.ledger.endWaits({ everyTurn }));
   }
 
   refresh(): void {
+    const modelsBefore = describeChain(this.settings);
     if (!this.setup.refresh()) return;
     if (this.setup.brokenFiles.length === 0) this.log.always("info", "Settings reloaded");
-    this.#review();
+    this.#upkeep.reviewSettings();
     this.#inBackground("move the webhook server", this.listener.sync());
-    this.work();
+    // What one provider asked us to wait for does not bind another.
+    this.work({ everyTurn: describeChain(this.settings) !== modelsBefore });
   }
 
   /** Once a second. */
   async tick(): Promise<void> {
     this.refresh();
     await this.listener.sync();
-    const { fault } = this.host.store;
-    // Raising it writes, which is also the test of whether storage is back.
-    if (fault) return this.monitor.raise({ finding: "storage.unavailable", subject: "kerux.db", evidence: fault });
-    if (this.monitor.reconcile({ findings: ["storage.unavailable"] })) this.work();
-
+    if (await this.#upkeep.check()) this.work();
     const now = Date.now();
-    if (now >= this.#nextSkillAudit || this.monitor.has({ findings: SKILL_FINDINGS })) {
-      this.#nextSkillAudit = now + SKILL_AUDIT_INTERVAL;
-      if (this.monitor.reconcile({ findings: SKILL_FINDINGS }, this.setup.skillProblems())) this.work();
-    }
-    // With nothing left to send, no success could ever show that a channel works again.
-    const channels = { findings: DELIVERY_FINDINGS };
-    if (this.monitor.has(channels) && (await countBacklog(this.host.store.read, this.name)).owed === 0)
-      this.monitor.reconcile(channels);
     if (now >= this.#nextPrune) {
       this.#nextPrune = now + HOUR;
       this.#inBackground("forget old duplicate keys", pruneKeys(this.ledger));
@@ -195,37 +186,28 @@ export class Profile implements WebhookProfile {
     this.lock.release();
   }
 
-  #review(): void {
-    const { settings, setup, monitor } = this;
-    const notices = setup.notices();
-    for (const { level, message } of notices.filter((notice) => !this.#told.has(notice.message))) {
-      this.log[level === "info" ? "info" : "warn"](message);
-    }
-    this.#told = new Set(notices.map(({ message }) => message));
-
-    const shut = [...setup.routes.values()].flatMap((route): Problem[] => {
-      if (route.state === "open" || route.state === "disabled") return [];
-      return [{ finding: "webhook.route_invalid", subject: route.name, evidence: describeShut(route, settings) }];
-    });
-    const scriptFaults = monitor.open.filter(
-      ({ finding, subject }) => finding === "webhook.script_failed" && setup.routes.has(subject.split("/")[0] ?? ""),
-    );
-    const findings = [
-      "config.",
-      "webhook.subscriptions_invalid",
-      "webhook.route_invalid",
-      "webhook.script_failed",
-      ...SKILL_FINDINGS,
-    ];
-    monitor.reconcile({ findings }, [...setup.brokenFiles, ...shut, ...scriptFaults, ...setup.skillProblems()]);
-    reviewModels(monitor, settings);
-  }
-
   /** Loads the libraries that this profile's first turn will need. */
   async preload(): Promise<void> {
     const [main] = resolveModels(this.settings).chain;
     if (main.kind === "model") await loadWire(main.wire);
     for (const { deliver } of this.setup.openRoutes) await OUTLETS.get(deliver)?.preload?.();
+  }
+
+  /** With `multiplex_profiles`, a turn's route belongs to the profile whose server took it. */
+  #routeOf(name: string, owner = this.name): Route | undefined {
+    if (owner === this.name) return this.routes.get(name);
+    this.#visitors.add(name);
+    const profile = this.host.findProfile(owner);
+    profile?.refresh();
+    return profile?.routes.get(name);
+  }
+
+  #guestRoutes(): OpenRoute[] {
+    const routes =
+      this.name === DEFAULT_PROFILE ? [] : [...(this.host.findProfile(DEFAULT_PROFILE)?.routes.values() ?? [])];
+    return routes
+      .filter((route) => route.state === "open")
+      .filter(({ name, profile }) => profile === this.name || this.#visitors.has(name));
   }
 
   async #problems(): Promise<Problem[]> {

@@ -63,10 +63,10 @@ export class Setup {
     return changed;
   }
 
-  skillProblems(): Problem[] {
-    const routes = this.openRoutes.filter(
-      (route) => !route.deliver_only && (route.profile ?? this.home.profile) === this.home.profile,
-    );
+  /** @param guests another profile's routes whose turns run with this profile's skills. */
+  skillProblems(guests: readonly OpenRoute[] = []): Problem[] {
+    const own = this.openRoutes.filter(({ profile }) => (profile ?? this.home.profile) === this.home.profile);
+    const routes = [...own, ...guests].filter((route) => !route.deliver_only);
     return routes.flatMap((route) => skillProblems(loadNamed(this.skills, this.home, route.skills).loads, route.name));
   }
 

@@ -6,6 +6,7 @@ import type { Log } from "../base/log.ts";
 import type { AgentStep, Prompt, Step } from "../base/steps.ts";
 import { countCharacters } from "../base/text.ts";
 import { rebuildRequest } from "../channels/webhook/request.ts";
+import type { Route } from "../channels/webhook/routes.ts";
 import type { TurnJournal } from "../ledger/journal.ts";
 import type { Monitor } from "../ledger/monitor.ts";
 import type { Claim, Outcome, Turn, TurnRequest } from "../ledger/types.ts";
@@ -26,6 +27,7 @@ export class TurnRunner {
     private readonly setup: Setup,
     private readonly monitor: Monitor,
     private readonly log: Log,
+    private readonly findRoute: (name: string, owner: string | undefined) => Route | undefined,
   ) {}
 
   async run(claim: Claim, journal: TurnJournal, signal: AbortSignal): Promise<Outcome> {
@@ -38,24 +40,34 @@ export class TurnRunner {
     const reply = turn.kind === "deliver_only" ? request.text : await this.#think(turn, request, journal, signal);
     if (turn.kind === "agent" && reply.trim().toUpperCase() === "[SILENT]") return { kind: "silent" };
     const masked = this.setup.settings.mask(reply);
+    if (masked !== reply) this.#logEvent(turn.id, { type: "secret_masked" });
     return { kind: "answered", reply: masked, deliveries: await toDeliveries(masked, request.targets, turn.id) };
   }
 
   /** A turn that needed the operator goes through its route again, since the route may be what was mended. */
   async #currentRequest({ turn, request }: Claim, journal: TurnJournal): Promise<TurnRequest> {
-    const route = this.setup.routes.get(turn.route);
+    const route = this.findRoute(turn.route, request.origin.owner);
     const isSameKind = route?.state === "open" && route.deliver_only === (turn.kind === "deliver_only");
     if (!isSameKind || (turn.retries === 0 && !turn.needs_setup)) return request;
-    return rebuildRequest(route, request, await journal.payload(), this.setup.settings);
+    const rebuilt = rebuildRequest(route, request, await journal.payload(), this.setup.settings);
+    if (JSON.stringify(rebuilt) !== JSON.stringify(request)) await journal.replaceRequest(rebuilt);
+    return rebuilt;
   }
 
   async #think(turn: Turn, request: TurnRequest, journal: TurnJournal, signal: AbortSignal): Promise<string> {
     const { settings, skills } = this.setup;
     const toolsets = chooseToolsets(settings, request.toolsets).enabled;
     const tools = createTools(toolsets, { settings, skills, sessionId: turn.id });
-    const observer = observeModels(this.monitor, this.log, turn.id);
     return runAgent({
-      model: (modelRequest, context) => this.#models.complete(this.setup.settings, modelRequest, context, observer),
+      model: (modelRequest, context) => {
+        const current = this.setup.settings;
+        return this.#models.complete(
+          current,
+          modelRequest,
+          context,
+          observeModels(this.monitor, this.log, turn.id, current),
+        );
+      },
       tools,
       journal: forAgent(await journal.read(), journal),
       makePrompt: () => this.#makePrompt(turn, request, tools, toolsets),
@@ -67,13 +79,14 @@ export class TurnRunner {
   }
 
   #makePrompt(turn: Turn, request: TurnRequest, tools: Tool[], toolsets: string[]): Prompt {
-    const { settings, skills: library, home, routes } = this.setup;
+    const { settings, skills: library, home } = this.setup;
     const skills = loadNamed(library, home, request.skills);
     const problems = skillProblems(skills.loads, turn.route);
     for (const problem of problems) {
       this.log.warn(problem.evidence, { turn: turn.id });
       // An incident for a route that is gone could never be resolved by mending it.
-      if (routes.get(turn.route)?.state === "open") this.monitor.raise(problem, { turn: turn.id });
+      if (this.findRoute(turn.route, request.origin.owner)?.state === "open")
+        this.monitor.raise(problem, { turn: turn.id });
     }
     if (request.skillsRequired && problems.length > 0) {
       throw new Fault(
@@ -109,6 +122,8 @@ export class TurnRunner {
   #logEvent(turn: string, event: AgentEvent): void {
     if (event.type === "tool_crashed")
       this.log.error(`The tool ${event.name} failed unexpectedly`, event.error, { turn });
+    else if (event.type === "secret_masked")
+      this.log.warn("The reply held one of this profile's secrets, which is masked.", { turn });
     else if (event.type === "cut_short")
       this.log.warn("The reply is incomplete and says so. Raise model.max_tokens.", { turn });
     else this.log.info(event.failed ? "Tool failed" : "Tool ran", { turn, tool: event.name, ms: event.ms });
@@ -118,9 +133,10 @@ export class TurnRunner {
 function forAgent(stored: Step[], journal: TurnJournal): Journal {
   const isAgentStep = (step: Step): step is AgentStep => step.type !== "event" && step.type !== "send";
   const lastRetry = stored.findLastIndex((step) => step.type === "event" && step.event === "retried");
-  return {
-    steps: stored.filter(isAgentStep),
-    retriedAt: stored.slice(0, lastRetry + 1).filter(isAgentStep).length,
-    append: (step) => journal.append(step),
-  };
+  const earlier = stored.slice(0, lastRetry + 1).filter(isAgentStep);
+  // With no reply to build on, a retry starts over, and so gains from a mended prompt or skill.
+  const hasReply = earlier.some((step) => step.type === "model_reply");
+  const kept = hasReply ? earlier.slice(earlier.findLastIndex((step) => step.type === "prompt")) : [];
+  const steps = [...kept, ...stored.slice(lastRetry + 1).filter(isAgentStep)];
+  return { steps, retriedAt: kept.length, append: (step) => journal.append(step) };
 }

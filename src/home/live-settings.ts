@@ -66,5 +66,14 @@ export function watchSettings(home: Home): Watched<Settings> {
 }
 
 export function watchSubscriptions(home: Home): Watched<Mapping> {
-  return new Watched([home.subscriptions], () => parseJsonFile(home.subscriptions, readText(home.subscriptions)), {});
+  let hadRoutes = false;
+  const read = (): Mapping => {
+    const text = readText(home.subscriptions);
+    if (hadRoutes && text?.trim() === "")
+      throw new UserError(`${home.subscriptions} is empty. Restore it, or write {} to drop all its routes.`);
+    const routes = parseJsonFile(home.subscriptions, text);
+    hadRoutes = Object.keys(routes).length > 0;
+    return routes;
+  };
+  return new Watched([home.subscriptions], read, {});
 }

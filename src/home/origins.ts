@@ -24,7 +24,7 @@ export class Origins {
     if (this.variables.has(dotted)) return { file: "environment", place: { line: 1, column: 1 }, key: variable ?? "" };
     const shape = this.shapes.findLast(({ data }) => valueAt(data, path) !== undefined);
     if (!shape) return undefined;
-    const moved = [...shape.movedFrom].find(([to]) => `${dotted}.`.startsWith(`${to}.`));
+    const moved = [...shape.movedFrom].findLast(([to]) => `${dotted}.`.startsWith(`${to}.`));
     const written = moved ? [...moved[1].split("."), ...path.slice(moved[0].split(".").length)] : path;
     return { file: shape.file, place: shape.locate(written), key: written.join(".") };
   }

@@ -97,18 +97,22 @@ function topLevelVariables(data: Mapping, env: Env): Env {
   return expandVariables(Object.fromEntries(scalars.map(([name, value]) => [name, String(value)])), env) as Env;
 }
 
+/** `data` holds variables and settings together, so that a `key_env` can be followed to its key. */
 export function secretsIn(data: Mapping): string[] {
-  return leavesOf(data).flatMap(([path, value]) => {
-    const password = /:\/\/[^\s/:@]*:([^\s/@]+)@/.exec(String(value))?.[1];
-    if (password) return [password];
-    const isSecret =
-      isSecretName(String(path.at(-1))) && value !== "INSECURE_NO_AUTH" && !unsetVariableIn(String(value));
-    return isSecret && typeof value !== "object" ? [String(value)] : [];
+  return leavesOf(data).flatMap(([path, leaf]) => {
+    const [name, value] = [String(path.at(-1)), typeof leaf === "object" ? "" : String(leaf)];
+    if (/key_?env$/i.test(name)) return typeof data[value] === "string" ? [data[value]] : [];
+    const password = /:\/\/[^\s/:@]*:([^\s/@]+)@/.exec(value)?.[1];
+    const secret =
+      password ?? (isSecretName(name) && value !== "INSECURE_NO_AUTH" && !unsetVariableIn(value) ? value : "");
+    // Masking `postgres` or a JIRA_PROJECT_KEY would garble ordinary replies.
+    const isWord = /^([a-z]{1,12}|[A-Z]{1,12})$/.test(secret) && (!!password || /(?<!api)_key$/i.test(name));
+    return secret && !isWord ? [secret] : [];
   });
 }
 
 function spellingNotices({ movedFrom, overruled }: Normalised): Notice[] {
-  const misplaced = [...movedFrom].filter(([, from]) => from.startsWith("platforms."));
+  const misplaced = [...movedFrom].filter(([, from]) => /^(platforms\.|webhook\.(?!enabled))/.test(from));
   return [
     ...misplaced.map(([to, from]) => `${from} belongs at ${to}. Kerux honours it, but Hermes would not.`),
     ...overruled.map(([from, to]) => `${from} has no effect, because ${to} is set too.`),

@@ -17,10 +17,8 @@ const OTHER_SPELLINGS: readonly (readonly [written: string, canonical: string])[
   ["max_turns", "agent.max_turns"],
   ["max_age", "gateway.max_age"],
   ["gateway.multiplex_profiles", "multiplex_profiles"],
-  ...under(
-    "platforms.webhook",
-    ["host", "port", "secret", "rate_limit", "max_body_bytes", "routes"],
-    "platforms.webhook.extra",
+  ...["platforms.webhook", "webhook.extra", "webhook"].flatMap((parent) =>
+    under(parent, ["host", "port", "secret", "rate_limit", "max_body_bytes", "routes"], "platforms.webhook.extra"),
   ),
   ...under("platforms.telegram", ["base_url"], "platforms.telegram.extra"),
   ...under("telegram", ["proxy_url", "disable_link_previews"], "platforms.telegram.extra"),
@@ -46,6 +44,7 @@ export function normalise(written: Mapping): Normalised {
 
   if (isSet(data.model) && typeof data.model !== "object") put("model.default", data.model, "model");
   const older = take(data, "gateway.platforms");
+  if (isMapping(older) && !data.platforms) result.movedFrom.set("platforms", "gateway.platforms");
   if (isMapping(older)) data = deepMerge({ platforms: older }, { ...data, platforms: data.platforms ?? {} });
   for (const platform of ["webhook", "telegram"]) {
     const enabled = take(data, `${platform}.enabled`);

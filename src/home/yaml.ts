@@ -1,6 +1,7 @@
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, parseDocument, type ScalarTag, visit } from "yaml";
 import { messageOf, UserError } from "../base/errors.ts";
 import type { KeyPath } from "../base/records.ts";
+import { isSecretName } from "../base/secrets.ts";
 import { lineAndColumn } from "../base/text.ts";
 
 // The library's YAML 1.1 mode is not PyYAML's (`y`, `n`, `1e3`), so plain scalars are resolved here.
@@ -74,7 +75,8 @@ export function parseYaml(text: string, file: string): YamlFile {
     merge: true,
     uniqueKeys: false,
     prettyErrors: false,
-    logLevel: "silent",
+    // Not "silent", which would also drop the error for a second document.
+    logLevel: "error",
   });
   const fault = document.errors[0] ?? document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
   if (fault) throw new FileError(file, lineAndColumn(text, fault.pos[0]), `invalid YAML: ${explain(fault)}`);
@@ -99,11 +101,11 @@ export function parseYaml(text: string, file: string): YamlFile {
         if (isScalar(key) && key.source !== "<<") seen.add(name);
       }
     },
-    Scalar(_, node) {
-      if (node.type === "PLAIN" && INTEGER.test(node.source ?? "") && /^[-+]?0\d|:/.test(node.source ?? "")) {
-        const message = "YAML reads this value as a number in base 8 or 60; put it in quotes if it is text";
-        warnings.push({ ...placeOf(node), kind: "number", message });
-      }
+    Pair(_, { key, value }) {
+      if (!isScalar(value) || typeof value.value !== "number" || String(value.value) === value.source) return;
+      const isOddBase = /^[-+]?0\d|:/.test(value.source ?? "") && INTEGER.test(value.source ?? "");
+      const message = `YAML reads this value as a number${isOddBase ? " in base 8 or 60" : ", which changes its spelling"}; put it in quotes if it is text`;
+      if (isOddBase || isSecretName(String(key))) warnings.push({ ...placeOf(value), kind: "number", message });
     },
   });
 

@@ -16,6 +16,7 @@ export type Acceptance =
 export class Intake {
   /** Never below the true backlog, so the rows are counted only when the limit is near. */
   #backlogBound = Number.POSITIVE_INFINITY;
+  #countAgainAt = 0;
 
   constructor(
     private readonly ledger: Ledger,
@@ -27,7 +28,8 @@ export class Intake {
     return this.ledger.store.write(async (tx) => {
       const repeat = await this.#handleRepeat(tx, turn, turn.maxAgeMs);
       if (repeat) return repeat;
-      if (!(await this.#hasRoom(tx))) return { kind: "full" };
+      if (!(await this.hasRoom(tx))) return { kind: "full" };
+      this.#backlogBound++;
       await this.#insert(tx, turn);
       this.ledger.emit("turnsDue", turn.kind);
       return { kind: "accepted" };
@@ -54,19 +56,20 @@ export class Intake {
     return { kind: "duplicate", original };
   }
 
-  async #hasRoom(tx: Db): Promise<boolean> {
+  async hasRoom(db: Db): Promise<boolean> {
     const limit = this.maxBacklog();
-    if (this.#backlogBound >= limit) {
+    const began = performance.now();
+    if (this.#backlogBound >= limit && began >= this.#countAgainAt) {
       const { profile } = this.ledger;
       const { rows } = await sql<{ count: number }>`
         select (select count(*) from turns where profile = ${profile} and finished_at is null)
           + (select count(*) from outbox where profile = ${profile} and state = ${OWED} and part = part_count) as count
-        `.execute(tx);
+        `.execute(db);
       this.#backlogBound = Number(rows[0]?.count);
+      // While it is full, counting may take a twentieth of the time.
+      if (this.#backlogBound >= limit) this.#countAgainAt = began + 20 * (performance.now() - began);
     }
-    if (this.#backlogBound >= limit) return false;
-    this.#backlogBound++;
-    return true;
+    return this.#backlogBound < limit;
   }
 
   async #insert(tx: Db, turn: NewTurn): Promise<void> {

@@ -6,7 +6,7 @@ import type { Ledger } from "./ledger.ts";
 import { oweReply } from "./outbox.ts";
 import { appendEvent, appendStep, readSteps } from "./steps.ts";
 import { finish, park } from "./transitions.ts";
-import type { Claim, Outcome, Turn } from "./types.ts";
+import type { Claim, Outcome, Turn, TurnRequest } from "./types.ts";
 
 /** The turn was cancelled or claimed again, so this run may write nothing more. */
 export class ClaimLost extends Error {}
@@ -31,6 +31,16 @@ export class TurnJournal {
   async payload(): Promise<Uint8Array> {
     const contents = this.ledger.store.read.selectFrom("contents").where("turn_id", "=", this.#turn.id);
     return (await contents.select("payload").executeTakeFirstOrThrow()).payload;
+  }
+
+  replaceRequest(request: TurnRequest): Promise<void> {
+    return this.#write(async (tx, turn) => {
+      await tx
+        .updateTable("contents")
+        .set({ request: JSON.stringify(request) })
+        .where("turn_id", "=", turn.id)
+        .execute();
+    });
   }
 
   append(step: Step): Promise<void> {

@@ -40,8 +40,8 @@ export class Ledger extends EventEmitter<Signals> {
     }
   }
 
-  /** Ends every wait for the operator now. */
-  async wakeSetupWaits(): Promise<void> {
+  /** Ends every wait for the operator now, and with `everyTurn` also the turns' waits for a provider. */
+  async endWaits({ everyTurn }: { everyTurn: boolean }): Promise<void> {
     await this.store.write(async (tx) => {
       for (const table of ["turns", "outbox"] as const) {
         await tx
@@ -49,7 +49,7 @@ export class Ledger extends EventEmitter<Signals> {
           .set({ due_at: Date.now() })
           .where("profile", "=", this.profile)
           .where("due_at", ">", Date.now())
-          .where("needs_setup", "=", 1)
+          .where("needs_setup", ">=", everyTurn && table === "turns" ? 0 : 1)
           .execute();
       }
     });

@@ -49,8 +49,12 @@ export class Monitor {
     this.#record((tx) => raiseIncident(tx, this.ledger.profile, problem));
   }
 
+  within(scope: Scope): Problem[] {
+    return this.open.filter((open) => inScope(open, scope));
+  }
+
   has(scope: Scope): boolean {
-    return this.open.some((open) => inScope(open, scope));
+    return this.within(scope).length > 0;
   }
 
   /** Raises `problem`, and resolves whatever else is open in `scope`: one thing has one fault at a time. */
@@ -62,7 +66,7 @@ export class Monitor {
   /** Makes `problems` the only open incidents in `scope`. Returns whether any was resolved. */
   reconcile(scope: Scope, problems: readonly Problem[] = []): boolean {
     const current = new Set(problems.map(keyOf));
-    const cured = this.open.filter((open) => inScope(open, scope) && !current.has(keyOf(open)));
+    const cured = this.within(scope).filter((open) => !current.has(keyOf(open)));
     for (const { finding, subject } of cured) this.#resolve(finding, subject);
     for (const problem of problems) {
       if (this.#open.get(keyOf(problem))?.evidence !== this.mask(problem.evidence)) this.raise(problem);

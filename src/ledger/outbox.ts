@@ -1,8 +1,7 @@
-import { type Insertable, sql } from "kysely";
+import { sql } from "kysely";
 import type { Fault } from "../base/errors.ts";
 import { oneLine } from "../base/text.ts";
 import { MINUTE } from "../base/time.ts";
-import type { OutboxTable } from "../store/schema.ts";
 import type { Db } from "../store/store.ts";
 import { reschedule, UNSCHEDULED } from "./backoff.ts";
 import { advanceLane, OWED } from "./order.ts";
@@ -18,34 +17,32 @@ export function describeTarget({ channel, address }: Target): string {
 }
 
 export async function oweReply(tx: Db, turn: Turn, deliveries: Delivery[]): Promise<void> {
-  const earlier = turn.retries > 0 ? await takeBackUnsent(tx, turn.id) : { unsent: [], begun: new Set<number>() };
+  const earlier = turn.retries > 0 ? await takeBackUnsent(tx, turn.id) : [];
   const deadline = Math.max(turn.deadline, Date.now() + Math.min(LEAST_TIME_TO_SEND, turn.deadline - turn.received_at));
   const fresh = { ...UNSCHEDULED, state: "owed", attempts: 0, deadline } as const;
 
   for (const [index, { target, lane, bodies }] of deliveries.entries()) {
-    // A reply that was partly sent goes on where it stopped. Any other starts afresh, at today's address.
-    const parts: Insertable<OutboxTable>[] = earlier.begun.has(index)
-      ? earlier.unsent
-          .filter((part) => part.target_index === index)
-          .map(({ id: _id, ...part }) => ({ ...part, ...fresh }))
-      : bodies.map((body, at) => ({
-          ...fresh,
-          ...{ turn_id: turn.id, profile: turn.profile, target_index: index, lane },
-          ...{ part: at + 1, part_count: bodies.length, target: JSON.stringify(target), body: JSON.stringify(body) },
-        }));
+    // A reply that was partly sent goes on where it stopped. At a new address it starts afresh.
+    const address = JSON.stringify(target);
+    const done = earlier
+      .filter((part) => part.target_index === index && part.target === address)
+      .map(({ part }) => part);
+    const parts = bodies
+      .map((body, at) => ({
+        ...fresh,
+        ...{ turn_id: turn.id, profile: turn.profile, target_index: index, lane, target: address },
+        ...{ part: at + 1, part_count: bodies.length, body: JSON.stringify(body) },
+      }))
+      .filter(({ part }) => !done.includes(part));
     for (const part of parts) await tx.insertInto("outbox").values(part).execute();
     if (parts[0]) await advanceLane(tx, turn.profile, parts[0].lane);
   }
 }
 
-async function takeBackUnsent(tx: Db, turnId: string): Promise<{ unsent: Part[]; begun: Set<number> }> {
-  const parts = await readParts(tx, turnId);
-  const held = parts.filter((part) => part.state === "parked" || part.state === "cancelled");
-  for (const { id } of held) await tx.deleteFrom("outbox").where("id", "=", id).execute();
-  return {
-    unsent: held,
-    begun: new Set(parts.filter((part) => !held.includes(part)).map((part) => part.target_index)),
-  };
+/** Drops the turn's parked and cancelled parts, and returns the others. */
+async function takeBackUnsent(tx: Db, turnId: string): Promise<Part[]> {
+  await tx.deleteFrom("outbox").where("turn_id", "=", turnId).where("state", "in", ["parked", "cancelled"]).execute();
+  return readParts(tx, turnId);
 }
 
 export function readParts(db: Db, turnId: string): Promise<Part[]> {
@@ -74,29 +71,43 @@ export async function confirmPart(tx: Db, part: Part): Promise<void> {
   await advanceLane(tx, part.profile, part.lane);
 }
 
-/** Schedules another try, or parks the turn and returns it with the reason. */
-export async function failPart(tx: Db, part: Part, fault: Fault): Promise<{ turn: Turn; reason: string } | undefined> {
-  const step = sendStep(part);
-  await appendStep(tx, part.turn_id, { ...step, status: fault.status, error: fault.message });
-  const stillOwed = await tx
+export interface Parked {
+  turn: Turn;
+  reason: string;
+}
+
+/** Schedules another try, or parks the turn. */
+export async function failPart(tx: Db, part: Part, fault: Fault): Promise<Parked | undefined> {
+  await appendStep(tx, part.turn_id, { ...sendStep(part), status: fault.status, error: fault.message });
+  await tx
     .updateTable("outbox")
     .set({ ...reschedule(part, fault), attempts: part.attempts + 1 })
     .where((eb) => eb.and({ id: part.id, turn_id: part.turn_id, state: "owed" }))
-    .returning("id")
-    .executeTakeFirst();
-  if (!stillOwed || (fault.kind !== "permanent" && Date.now() < part.deadline)) return undefined;
+    .execute();
+  return fault.kind === "permanent" ? parkPart(tx, part, fault.message) : undefined;
+}
 
-  const tooOld = fault.kind === "permanent" ? "" : " before max_age ran out";
-  const reason = `The reply could not be sent to ${step.target}${tooOld}: ${fault.message}`;
-  // The rest of this reply would make no sense without the part. Other replies in the lane go ahead.
-  await tx
+/** Parks the rest of the reply too, which would make no sense without the part. Other replies in the lane go ahead. */
+export async function parkPart(tx: Db, part: Part, why: string): Promise<Parked | undefined> {
+  const held = await tx
     .updateTable("outbox")
-    .set({ ...UNSCHEDULED, state: "parked", reason: oneLine(fault.message) })
+    .set({ ...UNSCHEDULED, state: "parked", reason: oneLine(why) })
     .where((eb) => eb.and({ turn_id: part.turn_id, target_index: part.target_index }))
     .where("state", "=", OWED)
+    .returning("id")
     .execute();
+  // It was cancelled meanwhile.
+  if (held.length === 0) return undefined;
   await advanceLane(tx, part.profile, part.lane);
   const turn = await tx.selectFrom("turns").selectAll().where("id", "=", part.turn_id).executeTakeFirstOrThrow();
+  const reason = `The reply could not be sent to ${sendStep(part).target}: ${why}`;
   await park(tx, turn, reason);
   return { turn, reason };
+}
+
+/** The channels in which some lane's last try failed. */
+export async function failingChannels(db: Db, profile: string): Promise<string[]> {
+  const heads = sql<{ target: string }>`
+    select target from outbox where profile = ${profile} and due_at is not null and failing_since is not null`;
+  return [...new Set((await heads.execute(db)).rows.map(({ target }): string => JSON.parse(target).channel))];
 }

@@ -3,7 +3,7 @@ import type { Log } from "../base/log.ts";
 import type { Mask } from "../base/secrets.ts";
 import { within } from "../base/time.ts";
 import type { Ledger } from "./ledger.ts";
-import { confirmPart, describeTarget, failPart, nextParts } from "./outbox.ts";
+import { confirmPart, describeTarget, failPart, nextParts, type Parked, parkPart } from "./outbox.ts";
 import { Pump } from "./pump.ts";
 import type { Part, Target } from "./types.ts";
 
@@ -46,25 +46,32 @@ export class Sender {
   }
 
   async #work(part: Part, signal: AbortSignal): Promise<void> {
+    const tooOld = `it is older than max_age.${part.reason ? ` The last try: ${part.reason}` : ""}`;
+    const parked =
+      Date.now() >= part.deadline
+        ? await this.ledger.persist(signal, (tx) => parkPart(tx, part, tooOld))
+        : await this.#try(part, signal);
+    if (parked) this.ledger.emit("parked", parked.turn, parked.reason);
+    this.ledger.emit("sendRecorded", part.turn_id);
+  }
+
+  async #try(part: Part, signal: AbortSignal): Promise<Parked | undefined> {
     const target: Target = JSON.parse(part.target);
     const fields = { turn: part.turn_id, target: describeTarget(target), part: `${part.part}/${part.part_count}` };
-    let fault: Fault | undefined;
     try {
       await this.send(target, JSON.parse(part.body), part.turn_id, signal);
     } catch (error) {
-      if (signal.aborted)
-        return this.log.warn("Stopped during a send. The part stays owed and may arrive twice.", fields);
+      if (signal.aborted) {
+        this.log.warn("Stopped during a send. The part stays owed and may arrive twice.", fields);
+        return undefined;
+      }
       if (!(error instanceof Fault)) this.log.error("Send failed unexpectedly", error, fields);
-      fault = error instanceof Fault ? error : new Fault("permanent", this.mask(messageOf(error)));
-    }
-    if (fault) {
+      const fault = error instanceof Fault ? error : new Fault("permanent", this.mask(messageOf(error)));
       this.log.warn(`Send failed: ${fault.message}`, { ...fields, status: fault.status });
-      const parked = await this.ledger.persist(signal, (tx) => failPart(tx, part, fault));
-      if (parked) this.ledger.emit("parked", parked.turn, parked.reason);
-    } else {
-      await this.ledger.persist(signal, (tx) => confirmPart(tx, part));
-      this.log.info("Reply sent", fields);
+      return this.ledger.persist(signal, (tx) => failPart(tx, part, fault));
     }
-    this.ledger.emit("sendRecorded", part.turn_id);
+    await this.ledger.persist(signal, (tx) => confirmPart(tx, part));
+    this.log.info("Reply sent", fields);
+    return undefined;
   }
 }

@@ -1,3 +1,4 @@
+import { sql } from "kysely";
 import { oneLine } from "../base/text.ts";
 import type { Db } from "../store/store.ts";
 import { UNSCHEDULED } from "./backoff.ts";
@@ -66,7 +67,8 @@ async function resolveIfNoneParked(tx: Db, turn: Turn): Promise<void> {
   const another = await tx
     .selectFrom("turns")
     .select("id")
-    .where((eb) => eb.and({ profile, state: "parked", source, route }))
+    .where((eb) => eb.and({ profile, source, route }))
+    .where("state", "=", sql.lit("parked"))
     .limit(1)
     .executeTakeFirst();
   if (!another) await resolveIncident(tx, profile, "turn.parked", parkedSubject(turn));

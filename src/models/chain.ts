@@ -32,7 +32,7 @@ export function describeFailure(failure: Omit<ModelFailure, "type" | "ms">): str
 
 /** A profile's main model and its fallbacks. */
 export class ModelChain {
-  /** After a rate limit. A `firm` rest is the provider's own `Retry-After`, which holds for every turn. */
+  /** After a rate limit. During a `firm` rest, the provider's own `Retry-After`, only its fallbacks are asked. */
   readonly #rests = new WeakMap<Link, { until: number; firm: boolean; fault: Fault }>();
 
   /** @throws Fault, the most hopeful one, when no model answered. */
@@ -48,7 +48,7 @@ export class ModelChain {
       if (link.kind === "echo") return { provider: link.provider, model: link.model, ms: 0, ...echoReply(request) };
       const rest = this.#rests.get(link);
       if (link.kind === "unusable") faults.push(link.fault);
-      else if (rest?.firm && rest.until > Date.now()) {
+      else if (rest?.firm && rest.until > Date.now() && links.length > 1) {
         faults.push(new Fault("transient", rest.fault.message, { retryAfterMs: rest.until - Date.now() }));
       } else {
         const result = await this.#try(link, settings, request, context, observer);

@@ -3,11 +3,11 @@ import { parseJsonObject } from "../base/json.ts";
 import type { AssistantMessage, ToolCall } from "../base/messages.ts";
 
 const TAG = "(think|thinking|thought|reasoning|REASONING_SCRATCHPAD)";
-/** Code comes first, so that a reply which quotes such a tag keeps it. */
-const CODE_OR_THOUGHT = new RegExp(`\`\`\`[^]*?\`\`\`|\`[^\`\\n]*\`|<${TAG}>([^]*?)</\\1>\\s*`, "gi");
+const CODE = "```[^]*?```|`[^`\\n]*`";
+/** Code comes first, so that a reply which quotes such a tag keeps it. So does one that says "<think> and </think>". */
+const CODE_OR_THOUGHT = new RegExp(`${CODE}|<${TAG}>(?! [^\\n]{0,20} </)([^]*?)</\\1>\\s*`, "gi");
+const CODE_OR_THINK_TAG = new RegExp(`${CODE}|<think>|(?<! )(</think>\\s*)`, "g");
 const NEVER_CLOSED = new RegExp(`^\\s*<${TAG}>([^]*)$`, "i");
-/** Some chat templates open the tag in the prompt, so only its end is in the reply. */
-const NEVER_OPENED = /^((?:(?!<think>).)*?)^<\/think>\s*/msy;
 
 /** Moves inline reasoning out of the text. */
 export function separateReasoning(text: string, reasoning: string): Pick<AssistantMessage, "text" | "reasoning"> {
@@ -16,12 +16,15 @@ export function separateReasoning(text: string, reasoning: string): Pick<Assista
     thoughts.push(thought);
     return "";
   };
-  const answer = !text.includes("<")
-    ? text
-    : text
-        .replace(NEVER_OPENED, (_, thought: string) => keep(thought))
-        .replace(CODE_OR_THOUGHT, (match, tag: string | undefined, thought: string) => (tag ? keep(thought) : match))
-        .replace(NEVER_CLOSED, (_, _tag, thought: string) => keep(thought));
+  let answer = text;
+  if (text.includes("<")) {
+    // Some chat templates open the tag in the prompt, so only its end is in the reply.
+    const firstTag = Array.from(text.matchAll(CODE_OR_THINK_TAG)).find(([match]) => match.startsWith("<"));
+    if (firstTag?.[1]) answer = keep(text.slice(0, firstTag.index)) + text.slice(firstTag.index + firstTag[0].length);
+    answer = answer
+      .replace(CODE_OR_THOUGHT, (match, tag: string | undefined, thought: string) => (tag ? keep(thought) : match))
+      .replace(NEVER_CLOSED, (_, _tag, thought: string) => keep(thought));
+  }
   const all = thoughts.filter(Boolean).join("\n");
   return all ? { text: answer, reasoning: all } : { text: answer };
 }

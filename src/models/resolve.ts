@@ -46,9 +46,9 @@ export const resolveModels: (settings: Settings) => ModelSetup = memoize((settin
   const { default: model, max_tokens, ...section } = settings.config.model;
   const main = resolve({ ...section, model, max_output_tokens: max_tokens, key: "model" }, context);
   if (main.kind === "unusable") {
-    // A key or an address may yet come from the service's environment. A wrong name is wrong anywhere.
+    // A key or an address may yet come from the service's environment.
     notices.push({
-      level: main.fault.finding === "provider.unknown" ? "error" : "warning",
+      level: main.fault instanceof WrongAnywhere ? "error" : "warning",
       message: main.fault.message,
     });
   }
@@ -84,6 +84,13 @@ export const resolveModels: (settings: Settings) => ModelSetup = memoize((settin
 function isSame(link: Link, other: Endpoint): boolean {
   const address = (endpoint: Endpoint): string => `${labelOf(endpoint)} ${endpoint.urls[0]} ${endpoint.key?.value}`;
   return link.kind === "model" && address(link) === address(other);
+}
+
+/** No environment could make this setting work. */
+class WrongAnywhere extends Fault {}
+
+function refuseOutright(message: string, finding: FindingId = "provider.not_configured"): never {
+  throw new WrongAnywhere("operator", message, { finding });
 }
 
 function refuse(message: string, finding: FindingId = "provider.not_configured"): never {
@@ -123,7 +130,7 @@ function findSource(
   const byName = named.find(({ names }) => names.includes(name.replace(/^custom:/, "")));
   const builtIn = findProvider(name);
   const custom = findProvider("custom") as Provider;
-  if (byName?.problem) refuse(byName.problem);
+  if (byName?.problem) refuseOutright(byName.problem);
   if (builtIn === custom && !byName?.entry.base_url) {
     const atThatAddress = named.find(({ entry }) => entry.base_url && entry.base_url === choice.base_url);
     return { provider: custom, endpoint: atThatAddress ?? byName };
@@ -144,7 +151,7 @@ function findSource(
   const hint = Object.hasOwn(NOT_IDS, name)
     ? NOT_IDS[name]
     : didYouMean(name, known) || " `kerux setup` lists the providers.";
-  return refuse(
+  return refuseOutright(
     `${choice.key}.provider: "${name}" is neither a built-in provider nor a named endpoint.${hint}`,
     "provider.unknown",
   );
@@ -199,10 +206,11 @@ function chooseUrl(
   // A fallback's own address beats the general one. The main model's base_url is often a leftover, so it does not.
   const own = choice.key === "model" ? undefined : choice.base_url;
   const written = own || (isNamed ? entry.base_url : fromEnv) || choice.base_url || entry.base_url || provider.url;
-  if (!written) refuse(`The provider ${name} has no address. Set ${choice.key}.base_url.`);
+  if (!written) refuseOutright(`The provider ${name} has no address. Set ${choice.key}.base_url.`);
   const unset = unsetVariableIn(written);
   if (unset) refuse(`The base_url of ${name} uses \${${unset}}, which is not set. Add it to .env.`);
-  if (!isHttpUrl(written.trim())) refuse(`The base_url of ${name} is no URL. It must start with http:// or https://.`);
+  if (!isHttpUrl(written.trim()))
+    refuseOutright(`The base_url of ${name} is no URL. It must start with http:// or https://.`);
   if (choice.base_url && choice.base_url !== written) {
     const winner = isNamed ? `the endpoint ${name} has its own address` : `${provider.urlVariable} is set`;
     context.notices.push({ level: "warning", message: `${choice.key}.base_url has no effect, because ${winner}.` });

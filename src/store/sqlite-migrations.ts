@@ -30,6 +30,7 @@ const MIGRATIONS: readonly string[] = [
   CREATE INDEX turns_due ON turns (profile, kind, due_at) WHERE due_at IS NOT NULL;
   CREATE INDEX turns_open ON turns (profile, conversation) WHERE finished_at IS NULL;
   CREATE INDEX turns_state ON turns (profile, state);
+  CREATE INDEX turns_parked ON turns (profile, source, route) WHERE state = 'parked';
 
   CREATE TABLE contents (
     turn_id TEXT PRIMARY KEY,

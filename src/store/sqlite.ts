@@ -7,6 +7,7 @@ import { queriesOn, storageError } from "./sqlite-queries.ts";
 import type { Db, Store } from "./store.ts";
 
 const BUSY_PATIENCE = 5 * SECOND;
+const LONGEST_BUSY_POLL = 4;
 const OUTSIDE_CHANGE_POLL = 200;
 /** Bounds how long one commit holds the event loop and the other processes. */
 const MAX_BATCH = 256;
@@ -95,6 +96,8 @@ class SqliteStore implements Store {
     do {
       await nextTick();
       await this.#commitBatch();
+      // A flood of writes must leave other processes, which poll for the lock, a gap to take it in.
+      if (this.#pending.length >= MAX_BATCH) await sleep(2 * LONGEST_BUSY_POLL);
     } while (this.#pending.length > 0);
     this.#flushing = undefined;
   }
@@ -148,7 +151,7 @@ class SqliteStore implements Store {
         return;
       } catch (error) {
         if (!isBusy(error) || performance.now() > giveUpAt) throw error;
-        await sleep(1 + Math.random() * 4);
+        await sleep(Math.random() * LONGEST_BUSY_POLL);
       }
     }
   }

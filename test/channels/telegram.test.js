@@ -19,8 +19,8 @@ describe("formatting", () => {
       '<a href="https://example.com/?a=1&amp;b=2">docs</a> [x](javascript:alert(1))',
     ],
     ["> one\n> > two", "<blockquote>one\ntwo</blockquote>"],
-    ["7. **a**\n   - b\n9. c", "7. <b>a</b>\n  • b\n9. c"],
-    ["- [x] **done**\n- [ ] open", "• [x] <b>done</b>\n• [ ] open"],
+    ["7. **a**\n   - b\n9. c", "7. <b>a</b>\n  - b\n9. c"],
+    ["- [x] **done**\n- [ ] open", "- [x] <b>done</b>\n- [ ] open"],
     ["| a | b |\n|---|---|\n| 1 | 2 |", "<pre>| a | b |\n|---|---|\n| 1 | 2 |</pre>"],
   ])("%j", ([markdown, html]) => {
     expect(splitForTelegram(markdown).map((part) => part.html)).toEqual([html]);
@@ -30,6 +30,10 @@ describe("formatting", () => {
     "a_b_c and __init__.py",
     "~5 to ~7, or ~8~9",
     "2 * 3 * 4 < 5",
+    "2*3*4",
+    "rm *.log and *.tmp, glob src/**/*.ts and lib/**/*.js",
+    "C:\\Users\\_x\\*.log \\\\srv\\share",
+    "acl_file:\n+ allow\n- deny",
     "https://example.com/a_b_c",
     "*".repeat(3000),
   ])("text that only looks like markup stays: %j", (text) => {

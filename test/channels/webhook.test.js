@@ -98,6 +98,7 @@ test("bad bodies get a 400 that names the cause, and start nothing", async ({ ho
     ["42", /no object or array/],
     ["null", /no object or array/],
     ["", /empty/],
+    ["message=caf%E9", /not UTF-8/],
     [Buffer.from('{"message":"é"}', "latin1"), /not UTF-8/],
     ["[".repeat(400_000) + "]".repeat(400_000), /nested deeper than 100/],
     [`${'{"a":'.repeat(101)}1${"}".repeat(101)}`, /nested deeper than 100/],
@@ -127,6 +128,7 @@ test("an oversize body is refused before it ends, chunked or not", async ({ home
 
 test.for([
   ["a form", "{message}", "message=caf%C3%A9+%26+tea&other=1", "café & tea"],
+  ["a form with a flag and a repeated field", "{tag.0}{tag[1]}{flag}", "flag&tag=a&tag=b", "ab"],
   ["GitHub's form", "{issue.title}", `payload=${encodeURIComponent('{"issue":{"title":"T"}}')}`, "T"],
   ["an array", "{0.a} {[1].a} {1.list[-1]}", '[{"a":"x"},{"a":"y","list":[1,2]}]', "x y 2"],
   ["a byte-order mark", "{message}", '\uFEFF{"message":"m"}', "m"],

@@ -99,6 +99,8 @@ describe("webhook", () => {
       r: { secret: "loses-to-the-static-route" },
     });
     const gateway = await start();
+    home.write("webhook_subscriptions.json", "");
+    expect((await gateway.post("dyn")).status).toBe(202);
     home.write("webhook_subscriptions.json", '{"dyn": ');
     expect([(await gateway.post("dyn")).status, (await gateway.post("r")).status]).toEqual([202, 202]);
     expect(await home.incidents()).toMatchObject([{ id: "webhook.subscriptions_invalid" }]);

@@ -133,7 +133,7 @@ test("show gives each value's source, and no secret", async ({ home }) => {
   home.write(".env", "ODD_NAME=hunter2-odd\nTELEGRAM_BOT_TOKEN=1:hunter2-token\nM=glm-5\n");
   home.write(
     "config.yaml",
-    "model:\n  default: ${M}\n  api_key: hunter2\n  base_url: http://u:hunter2-url@127.0.0.1/v1?key=hunter2\nmcp_servers:\n  a:\n    headers: {X-Auth: hunter2}\n    env: {GH_PAT: hunter2}\n",
+    "model:\n  default: ${M}\n  api_key: hunter2\n  base_url: http://u:hunter2-url@127.0.0.1/v1?key=hunter2\nmcp_servers:\n  a:\n    headers: {X-Auth: hunter2}\n    args: [--token, hunter2]\n    env: {GH_PAT: hunter2}\n",
   );
   const rows = Object.fromEntries((await home.json("config", "show")).map(({ key, ...row }) => [key, row]));
   expect(rows).toMatchObject({
@@ -173,6 +173,19 @@ test("a file that is not UTF-8 says so, and a Latin-1 comment in .env costs noth
   expect(await home.run("config", "check")).toMatchObject({
     code: 1,
     stdout: expect.stringContaining("config.yaml is not UTF-8"),
+  });
+});
+
+test.for([
+  ["# note\rmodel: x\r", 1, "CR alone"],
+  ["model: {provider: ollama, default: x}", 1, "has no address"],
+  ["gateway:\n  platforms: {webhook: {extra: {port: x}}}", 1, "config.yaml:2:33"],
+  ["webhook: {enabled: true, port: 9, secret: 1234.50}", 0, "webhook.port belongs at platforms.webhook.extra.port"],
+  ["platforms: {webhook: {extra: {secret: 1234.50}}}", 0, "changes its spelling"],
+])("check on %j", async ([text, code, message], { home }) => {
+  expect(await home.write("config.yaml", text).run("config", "check")).toMatchObject({
+    code,
+    stdout: expect.stringContaining(message),
   });
 });
 

@@ -25,6 +25,7 @@ describe.concurrent("in real time", () => {
     expect((await gateway.get("/health/ready")).body.reasons).toMatchObject([{ id: "provider.unavailable" }]);
     await telegram.messages.nth(10);
     expect(texts(telegram).sort()).toEqual(range(10).map((n) => `m${n}`));
+    await gateway.logged("Incident resolved");
     expect((await gateway.get("/health/ready")).status).toBe(200);
   });
 

@@ -32,6 +32,7 @@ describe("YAML as PyYAML reads it", () => {
     ["a: 1\nsecret: hunter2: x", /f:2:9: .*in quotes/],
     ['a: 1\nsecret: "x" hunter2', /f:2:13/],
     ["a: 1\nsecret: |hunter2", /f:2:/],
+    ["a: 1\n---\nb: 2", /f:2:1: .*second document/],
     ["a: &a [*a]", /invalid YAML/],
   ])("%j fails with its place, and without quoting the file", ([text, message]) => {
     expect(() => read(text)).toThrow(message);

@@ -96,6 +96,15 @@ describe.each(MODES)("%s", (api_mode) => {
   });
 });
 
+test("[DONE] alone shows that a reply is whole", async ({ start, model, telegram }) => {
+  model.respond = () => (response) => [
+    sendEvents(response, [chunk({ content: "whole" })]),
+    response.end("data: [DONE]\n\n"),
+  ];
+  await (await start()).post("r");
+  expect((await telegram.messages.nth(1)).text).toBe("whole");
+});
+
 test("a stream that never ends meets the request's time limit", async ({ start, model }) => {
   model.respond = () => (response) => sendEvents(response, [chunk({ content: "x" })]);
   const gateway = await start({ providers: { custom: { request_timeout_seconds: 0.3 } } });

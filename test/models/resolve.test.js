@@ -361,6 +361,9 @@ test.for([
   ["<think>a</think>\nanswer", { text: "answer", reasoning: "a" }],
   ["<REASONING_SCRATCHPAD>a</REASONING_SCRATCHPAD>answer", { text: "answer", reasoning: "a" }],
   ["a\n</think>\n\nanswer", { text: "answer", reasoning: "a\n" }],
+  ["a</think>answer", { text: "answer", reasoning: "a" }],
+  ["See:\n```\n</think>\n```\nDone", { text: "See:\n```\n</think>\n```\nDone" }],
+  ["It uses <thinking> and </thinking> tags", { text: "It uses <thinking> and </thinking> tags" }],
   ["<thinking>never closed", { text: "", reasoning: "never closed" }],
   ["Use `<think>x</think>` tags", { text: "Use `<think>x</think>` tags" }],
 ])("inline reasoning in %j", ([text, expected]) => {

@@ -1,4 +1,5 @@
 import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
+import { withinCpuLimit } from "../../base/cpu-limit.ts";
 
 /** A run of text, with the HTML tags that are open around it, outermost first. */
 export interface Span {
@@ -12,19 +13,19 @@ export interface Tag {
   detail?: string | undefined;
 }
 
-/** Reading Markdown can take quadratic time, so text that is long or full of marks is sent as it is. */
+/** Reading Markdown can take quadratic time, so text that is long or slow to read is sent as it is. */
 const MAX_FORMATTED_LENGTH = 64_000;
-const MAX_MARKS_IN_A_PARAGRAPH = 1000;
+const READING_LIMIT = 250;
+/** Too short to be slow, and not worth the limit's own cost. */
+const SHORT = 200;
 const MAX_LINK_LENGTH = 1000;
 
 export function toSpans(markdown: string): Span[] {
   const asItIs = [{ text: markdown, tags: [] }];
-  const isDense = (paragraph: string): boolean =>
-    (paragraph.match(/[*_~`[<>]/g)?.length ?? 0) > MAX_MARKS_IN_A_PARAGRAPH;
-  if (!/[*_~`[#>|\\]/.test(markdown) || markdown.length > MAX_FORMATTED_LENGTH || markdown.split("\n\n").some(isDense))
-    return asItIs;
+  if (!/[*_~`[#>|]/.test(markdown) || markdown.length > MAX_FORMATTED_LENGTH) return asItIs;
   try {
-    const spans = blocks(Lexer.lex(markdown), [], "");
+    const read = (): Span[] => blocks(Lexer.lex(markdown), [], "");
+    const spans = (markdown.length < SHORT ? read() : withinCpuLimit(READING_LIMIT, read)) ?? [];
     return spans.some(({ text }) => text.trim()) ? spans : asItIs;
   } catch (error) {
     // Nesting that is deep enough to exhaust the stack.
@@ -81,25 +82,32 @@ function block(token: MarkedToken, tags: readonly Tag[], indent: string): Span[]
   }
 }
 
-function list({ items, ordered }: Tokens.List, tags: readonly Tag[], indent: string): Span[] {
+function list({ items }: Tokens.List, tags: readonly Tag[], indent: string): Span[] {
   return items.flatMap((item, index) => {
-    // The writer's own number, since "7." may be a fact and not a count.
-    const marker = ordered ? (/\d+[.)]/.exec(item.raw)?.[0] ?? "") : "•";
+    // The writer's own marker, since "7." may be a fact and "+" a line of a diff.
+    const marker = (/\d+[.)]|[-+*]/.exec(item.raw)?.[0] ?? "").replace("*", "•");
     return [{ text: `${index > 0 ? "\n" : ""}${indent}${marker} `, tags }, ...blocks(item.tokens, tags, `${indent}  `)];
   });
 }
 
 function inlines(tokens: Token[], tags: readonly Tag[]): Span[] {
-  return (tokens as MarkedToken[]).flatMap((token) => inline(token, tags));
+  return (tokens as MarkedToken[]).flatMap((token, at) => {
+    const isEmphasis = token.type === "strong" || token.type === "em";
+    const isLiteral =
+      isEmphasis && !readsAsEmphasis(tokens[at - 1]?.raw.slice(-1) ?? "", token.raw, tokens[at + 1]?.raw[0] ?? "");
+    return isLiteral ? [{ text: token.raw, tags }] : inline(token, tags);
+  });
+}
+
+/** Markdown also finds emphasis in `2*3*4`, in globs and in `__init__`, where dropping the marks changes the meaning. */
+function readsAsEmphasis(before: string, raw: string, after: string): boolean {
+  return !/[\w/\\*]/.test(before + after) && !/^[*_]+[./\\]|[/\\][*_]+$|^__\w+__$/.test(raw);
 }
 
 function inline(token: MarkedToken, tags: readonly Tag[]): Span[] {
   switch (token.type) {
     case "strong":
-      // In a message about code, __init__ is a name.
-      return /^__\w+__$/.test(token.raw)
-        ? [{ text: token.raw, tags }]
-        : inlines(token.tokens, within(tags, { name: "b" }));
+      return inlines(token.tokens, within(tags, { name: "b" }));
     case "em":
       return inlines(token.tokens, within(tags, { name: "i" }));
     case "del":
@@ -118,8 +126,6 @@ function inline(token: MarkedToken, tags: readonly Tag[]): Span[] {
     }
     case "text":
       return token.tokens ? inlines(token.tokens, tags) : [{ text: token.raw, tags }];
-    case "escape":
-      return [{ text: token.text, tags }];
     case "br":
       return [{ text: "\n", tags }];
     default:

@@ -9,6 +9,8 @@ import { Refusal, refuse, type WebhookProfile } from "./types.ts";
 /** An authentic, well-formed request. */
 export interface Admitted {
   route: OpenRoute;
+  /** The profile whose route it is. */
+  owner: string;
   body: Buffer;
   payload: Payload;
   header: HeaderOf;
@@ -46,7 +48,7 @@ export async function admit(
   }
 
   try {
-    return { route, body, payload: parsePayload(body), header };
+    return { route, owner: listener.name, body, payload: parsePayload(body), header };
   } catch (error) {
     if (!(error instanceof BadPayload)) throw error;
     throw new Refusal(

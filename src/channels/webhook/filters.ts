@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { withinCpuLimit } from "../../base/cpu-limit.ts";
 import { messageOf, UserError } from "../../base/errors.ts";
 import { readText } from "../../base/files.ts";
 import { JsonError, parseJson, toPlain } from "../../base/json.ts";
@@ -15,11 +16,13 @@ export interface Incoming {
   header: HeaderOf;
 }
 
-/** @throws UserError when an `in_file` cannot be read. */
+/** @throws UserError when an `in_file` cannot be read, or a `regex` takes too long. */
 export type Filter = (incoming: Incoming) => boolean;
 
 /** `value` is undefined when the field is absent. */
 type Test = (value: unknown) => boolean;
+
+const REGEX_LIMIT = 1000;
 
 const OPERATORS: Record<string, (operand: unknown, home: Home) => Test> = {
   exists: (operand) => presence(operand, true),
@@ -44,7 +47,15 @@ const OPERATORS: Record<string, (operand: unknown, home: Home) => Test> = {
       source.replaceAll("(?P<", "(?<").replace(/\\./g, (pair) => ({ "\\A": "^", "\\Z": "$" })[pair] ?? pair),
       flags,
     );
-    return (value) => value !== undefined && pattern.test(typeof value === "string" ? value : JSON.stringify(value));
+    return (value) => {
+      const text = typeof value === "string" ? value : JSON.stringify(value);
+      const matches = value !== undefined && withinCpuLimit(REGEX_LIMIT, () => pattern.test(text));
+      if (matches === undefined)
+        throw new UserError(
+          `The filter's regex ${operand} took over a second. Simplify it; a leading .* is the usual cause.`,
+        );
+      return matches;
+    };
   },
 };
 

@@ -6,7 +6,7 @@ export type Payload = JsonObject | Json[];
 export class BadPayload extends UserError {}
 
 /** Strict about names, so that broken JSON cannot pass for a form. */
-const FORM_FIELD = /^[^\s=&"'{}<>]+=/;
+const FORM_FIELD = /^([^\s=&"'{}<>]+&)*[^\s=&"'{}<>]+=/;
 
 /**
  * A JSON object or array, else form fields. Content-Type is not consulted, because senders get it wrong.
@@ -16,8 +16,7 @@ export function parsePayload(body: Uint8Array): Payload {
   try {
     const text = new TextDecoder("utf-8", { fatal: true }).decode(body);
     if (text.trim() === "") throw new BadPayload("the body is empty; send a JSON object or array, or form fields");
-    if (!/^\s*[[{]/.test(text) && FORM_FIELD.test(text))
-      return new Map(new URLSearchParams(text.replace(/\r?\n$/, "")));
+    if (!/^\s*[[{]/.test(text) && FORM_FIELD.test(text)) return parseForm(text);
     const value = parseJson(text);
     if (value instanceof Map || Array.isArray(value)) return value;
     throw new BadPayload("the body is JSON, but no object or array");
@@ -26,6 +25,20 @@ export function parsePayload(body: Uint8Array): Payload {
       throw new BadPayload("the body is not UTF-8 text", { cause });
     throw cause instanceof JsonError ? new BadPayload(cause.message, { cause }) : cause;
   }
+}
+
+/** A field that is repeated becomes a list, so that no value is lost. */
+function parseForm(text: string): JsonObject {
+  const fields = new Map<string, string[]>();
+  const mayHoldReplacement = /\uFFFD|%EF%BF%BD/i.test(text);
+  for (const [name, value] of new URLSearchParams(text.replace(/\r?\n$/, ""))) {
+    if (!mayHoldReplacement && (name + value).includes("\uFFFD"))
+      throw new BadPayload("a form field's % escapes are not UTF-8");
+    if (!fields.get(name)?.push(value)) fields.set(name, [value]);
+  }
+  return new Map(
+    Array.from(fields, ([name, values]): [string, Json] => [name, values.length > 1 ? values : (values[0] ?? "")]),
+  );
 }
 
 /** Walks object keys and array indexes: `commits.0.id` or `commits[0].id`. A negative index counts from the end. */

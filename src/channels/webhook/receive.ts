@@ -64,7 +64,11 @@ export class Receipt {
     const shaped = route.script ? await this.#runScript(route.script) : payload;
     if (!shaped) return this.#ignore("the script dropped it", { reason: "script" });
 
-    const request = buildRequest(route, { event, payload: shaped, scripted: !!route.script }, settings);
+    const request = buildRequest(
+      route,
+      { event, owner: this.incoming.owner, payload: shaped, scripted: !!route.script },
+      settings,
+    );
     const acceptance = await intake.accept({
       ...identity,
       id: this.#turnId,
@@ -79,7 +83,6 @@ export class Receipt {
     if (acceptance.kind !== "accepted") return this.#notNew(acceptance);
 
     const fields = { turn: this.#turnId, ...this.#logFields };
-    this.profile.monitor.reconcile({ findings: ["storage.backlog_full"] });
     this.profile.log.info("Webhook accepted", { ...fields, prompt_len: countCharacters(request.text) });
     for (const notice of request.notices) this.profile.log.warn(`Unresolved placeholder. ${notice}`, fields);
     return route.deliver_only ? this.#awaitSend(this.#turnId) : this.#accepted();
@@ -149,6 +152,8 @@ export class Receipt {
     const onSend = (id: string): unknown => id === turnId && changed();
     const onPark = (turn: Turn): unknown => onSend(turn.id);
     ledger.on("sendRecorded", onSend).on("parked", onPark);
+    const onStop = (): void => changed();
+    this.stopping.addEventListener("abort", onStop);
     try {
       for (;;) {
         const nextChange = new Promise<void>((resolve) => {
@@ -160,11 +165,12 @@ export class Receipt {
           return { status: 200, body: { status: "delivered", route, target, delivery_id } };
         if (turn?.status === "parked")
           return { status: 502, body: { status: "error", error: "Delivery failed", delivery_id } };
-        if (turn?.cause || performance.now() >= giveUpAt) return this.#accepted();
+        if (turn?.cause || this.stopping.aborted || performance.now() >= giveUpAt) return this.#accepted();
         await within(giveUpAt - performance.now(), nextChange);
       }
     } finally {
       ledger.off("sendRecorded", onSend).off("parked", onPark);
+      this.stopping.removeEventListener("abort", onStop);
     }
   }
 }

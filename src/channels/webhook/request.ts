@@ -8,6 +8,8 @@ import { renderTemplate, spell } from "./template.ts";
 
 export interface WebhookEvent {
   event: string;
+  /** The profile whose route it is. */
+  owner: string;
   payload: Payload;
   /** The route's script made `payload`, so it differs from the body that is stored. */
   scripted: boolean;
@@ -16,7 +18,7 @@ export interface WebhookEvent {
 /** What a route makes of an event. `settings` are those of the profile that will run the turn. */
 export function buildRequest(
   route: OpenRoute,
-  { event, payload, scripted }: WebhookEvent,
+  { event, owner, payload, scripted }: WebhookEvent,
   settings: Settings,
 ): TurnRequest {
   const whole = (): string =>
@@ -33,7 +35,7 @@ export function buildRequest(
     skillsRequired: route.skills_required,
     toolsets: route.toolsets,
     targets: [buildTarget(route, payload, settings)],
-    origin: { event, ...(scripted ? { scripted: formatJson(payload) } : {}) },
+    origin: { event, owner, ...(scripted ? { scripted: formatJson(payload) } : {}) },
   };
 }
 
@@ -45,7 +47,16 @@ export function rebuildRequest(
   settings: Settings,
 ): TurnRequest {
   const payload = parsePayload(origin.scripted ? Buffer.from(origin.scripted) : body);
-  return buildRequest(route, { event: origin.event ?? "unknown", payload, scripted: !!origin.scripted }, settings);
+  return buildRequest(
+    route,
+    {
+      event: origin.event ?? "unknown",
+      owner: origin.owner ?? settings.home.profile,
+      payload,
+      scripted: !!origin.scripted,
+    },
+    settings,
+  );
 }
 
 function buildTarget(

@@ -1,18 +1,21 @@
-import { once } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { Hono } from "hono";
 import { hasCode, messageOf, StorageError, UserError } from "../../base/errors.ts";
 import { CATALOGUE, type Problem } from "../../base/findings.ts";
-import { httpOrigin, reachableHost } from "../../base/network.ts";
+import { httpOrigin, isLoopback, reachableHost } from "../../base/network.ts";
 import { oneLine } from "../../base/text.ts";
 import { SECOND, within } from "../../base/time.ts";
 import { admit } from "./admit.ts";
 import { RateLimiter } from "./rate-limit.ts";
 import { Receipt } from "./receive.ts";
 import type { Route } from "./routes.ts";
+import { NO_AUTH } from "./signature.ts";
 import { Refusal, type Reply, refuse, type WebhookProfile } from "./types.ts";
+
+const LAST_ANSWERS = 200;
 
 export interface ServerContext {
   profile: WebhookProfile;
@@ -34,6 +37,7 @@ export class WebhookServer {
     readonly host: string,
     readonly port: number,
   ) {
+    setMaxListeners(0, this.#stopping.signal);
     const app = new Hono<{ Bindings: HttpBindings }>({ strict: false });
     app.get("/health", (c) => c.json({ status: "ok", platform: "webhook" }));
     app.get("/health/ready", async () => this.#respond(await this.#readiness()));
@@ -81,6 +85,8 @@ export class WebhookServer {
     const closed = new Promise((resolve) => this.#server.close(resolve));
     await within(graceMs, closed);
     this.#stopping.abort();
+    // Those whose message is stored must still be told so, or their senders would send it again.
+    await within(LAST_ANSWERS, closed);
     this.#server.closeAllConnections();
     await Promise.allSettled(this.#inFlight);
   }
@@ -127,7 +133,10 @@ export class WebhookServer {
     const profile = prefix && listener.settings.config.multiplex_profiles ? this.context.findProfile(prefix) : listener;
     if (!profile) throw refuse(404, "Unknown or unconfigured profile");
     if (profile !== listener) profile.refresh();
-    const route = listener.routes.get(name) ?? profile.routes.get(name);
+    const route = listener.routes.get(name);
+    // The settings may say loopback while this server, whose successor cannot bind, does not.
+    if (route?.state === "open" && route.secret === NO_AUTH && !isLoopback(this.host))
+      throw refuse(403, "Webhook route is missing an HMAC secret");
     const isForAnother = route?.state === "open" && (route.profile ?? profile.name) !== profile.name;
     return { profile, route: isForAnother ? undefined : route };
   }

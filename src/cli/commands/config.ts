@@ -33,7 +33,12 @@ function masked(value: unknown, path: KeyPath, { mask }: Settings): unknown {
         unsetVariableIn(String(leaf))
       )
         return leaf;
-      const name = at.findLast((key) => typeof key === "string") ?? "";
+      // In a command's arguments, a value is named by the flag before it.
+      const flag =
+        typeof at.at(-1) === "number"
+          ? valueAt(value, [...at.slice(path.length, -1), Number(at.at(-1)) - 1])
+          : undefined;
+      const name = String(flag).startsWith("--") ? String(flag) : (at.findLast((key) => typeof key === "string") ?? "");
       return isSecretName(name) || at.includes("headers")
         ? MASK
         : typeof leaf === "string"

@@ -48,6 +48,7 @@ export async function run(options: RunOptions): Promise<void> {
   isStarted = true;
 
   await stopAsked;
+  print("Stopping. Unfinished work resumes at the next start.");
   const stopped = await within(
     STOP_LIMIT,
     gateway.stop().then(() => true),

@@ -1,9 +1,10 @@
+import { _iterSSEMessages } from "openai/core/streaming";
 import type { ChatCompletionCreateParamsStreaming } from "openai/resources/chat/completions";
 import type { Message, ModelReply, Usage } from "../../base/messages.ts";
 import type { Mapping } from "../../base/records.ts";
 import type { Endpoint } from "../endpoint.ts";
 import { type Call, streamCut, type Wire } from "../exchange.ts";
-import { ProviderFault } from "../faults.ts";
+import { faultFromBody, ProviderFault } from "../faults.ts";
 import { separateReasoning, toToolCall } from "../reply.ts";
 import {
   systemRole,
@@ -32,17 +33,22 @@ interface ToolDelta {
 }
 
 interface Chunk {
+  done?: true;
+  error?: unknown;
   choices?: { delta?: Delta; message?: Delta; finish_reason?: string | null }[];
   usage?: { prompt_tokens?: number; completion_tokens?: number } | null;
 }
 
 export const wire: Wire = async (call, exchange) => {
   const body = buildBody(call) as unknown as ChatCompletionCreateParamsStreaming;
-  const stream = await openAiClient(call.endpoint, exchange).chat.completions.create(body);
+  const response = await openAiClient(call.endpoint, exchange).chat.completions.create(body).asResponse();
   const reader = new ChunkReader();
-  for await (const chunk of stream) {
+  // The client's own stream hides [DONE], which is all that some servers send to show that a reply is whole.
+  for await (const { data } of _iterSSEMessages(response, new AbortController())) {
     exchange.alive();
-    reader.add(chunk as Chunk);
+    const chunk: Chunk = data.startsWith("[DONE]") ? { done: true } : JSON.parse(data);
+    if (chunk.error) throw faultFromBody(undefined, data);
+    reader.add(chunk);
   }
   return reader.reply();
 };
@@ -89,14 +95,14 @@ class ChunkReader {
   #refusal = "";
   #finish: string | undefined;
   #usage: Usage | undefined;
-  /** A last chunk that holds only the usage also shows that the stream is whole. */
+  /** [DONE], or a last chunk that holds only the usage, also shows that the stream is whole. */
   #sawTrailer = false;
   readonly #calls: (ToolDelta & { name?: string | undefined; text: string })[] = [];
 
-  add({ choices, usage }: Chunk): void {
+  add({ choices, usage, done }: Chunk): void {
     const choice = choices?.[0];
     if (usage) this.#usage = { input: usage.prompt_tokens ?? 0, output: usage.completion_tokens ?? 0 };
-    this.#sawTrailer = (!!usage && !choice) || !!choice?.message;
+    this.#sawTrailer = done || (!!usage && !choice) || !!choice?.message;
     this.#finish = choice?.finish_reason || this.#finish;
     const delta = choice?.delta ?? choice?.message ?? {};
     const details = delta.reasoning_details?.map((detail) => detail.text ?? detail.summary ?? "").join("");
