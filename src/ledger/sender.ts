@@ -40,7 +40,7 @@ export class Sender {
     // Through a write, so that a part is seen in the commit that adds it and not sent before that commit.
     const heads = await this.ledger.store.write((tx) => nextParts(tx, this.ledger.profile, room + active.length + 1));
     const now = Date.now();
-    const idle = heads.filter((head) => !active.some((part) => part.lane === head.lane));
+    const idle = heads.filter((head) => !active.some((part) => part.id === head.id));
     const items = idle.filter((part) => (part.due_at ?? now) <= now).slice(0, room);
     return { items, nextDueAt: idle[items.length]?.due_at ?? undefined };
   }
@@ -70,7 +70,11 @@ export class Sender {
       this.log.warn(`Send failed: ${fault.message}`, { ...fields, status: fault.status });
       return this.ledger.persist(signal, (tx) => failPart(tx, part, fault));
     }
-    await this.ledger.persist(signal, (tx) => confirmPart(tx, part));
+    await this.ledger.persist(signal, async (tx) => {
+      await confirmPart(tx, part);
+      // The lane's next part is picked in this commit, and leaves as soon as it is done.
+      this.#pump.wake();
+    });
     this.log.info("Reply sent", fields);
     return undefined;
   }
