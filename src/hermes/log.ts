@@ -22,7 +22,10 @@ export const LOG_NAMES: readonly string[] = ["agent.log", "gateway.log", "errors
 const STAMP = /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d/;
 const RECORD =
   /^(?:(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)(?:[,.](\d{3}))? )?(DEBUG|INFO|WARNING|ERROR|CRITICAL) +(?:\[([^\]]*)\] )?(?:([\w.-]+): )?(.*)$/s;
+/** What a crash left of a line, where the next record follows the NULs with no line break. */
+const TORN_LINE = /^.*\0(?=\d{4}-\d\d-\d\d \d\d:)/gm;
 const LONGEST_LINE = 8000;
+const LONGEST_HEAD = 300;
 /** The journal gets its copy of a record a moment after the files do. */
 const SAME_RECORD_WITHIN = 2 * SECOND;
 
@@ -68,14 +71,20 @@ export async function* readBlocks(path: string): AsyncGenerator<Block> {
     encoding: "latin1",
     highWaterMark: 96 * 1024,
   }) as AsyncIterable<string>) {
-    const clean = chunk.includes("\0") ? chunk.replace(/\0+/g, "") : chunk;
-    const text = rest + clean;
-    const lines = text.split("\n");
-    rest = lines.pop()?.slice(0, LONGEST_LINE) ?? "";
-    yield { text, lines, firstLine, nulBytes: chunk.length - clean.length };
+    const end = chunk.lastIndexOf("\n") + 1;
+    const text = end > 0 ? withoutNuls(rest + chunk.slice(0, end - 1)) : "";
+    const lines = end > 0 ? text.split("\n") : [];
+    // One NUL of each run stays until its line is whole, to show where that was torn.
+    rest = ((end > 0 ? "" : rest) + chunk.slice(end)).replace(/\0+/g, "\0").slice(0, LONGEST_LINE);
+    yield { text, lines, firstLine, nulBytes: chunk.length - chunk.replace(/\0+/g, "").length };
     firstLine += lines.length;
   }
-  if (rest) yield { text: rest, lines: [rest], firstLine, nulBytes: 0 };
+  const text = withoutNuls(rest);
+  if (text) yield { text, lines: [text], firstLine, nulBytes: 0 };
+}
+
+function withoutNuls(text: string): string {
+  return text.includes("\0") ? text.replace(TORN_LINE, "").replace(/\0+/g, "") : text;
 }
 
 export function decodeLine(line: string): string {
@@ -96,24 +105,27 @@ export async function scanLog(
   since: number,
   limit: number,
 ): Promise<LogScan> {
-  const kept = new Map<string, [number, string][]>([...needles, ""].map((needle) => [needle, []]));
+  const kept = new Map<string, [number, string][]>(needles.map((needle) => [needle, []]));
   const scan: LogScan = { lines: [], nulBytes: 0, firstNulLine: undefined };
+  let head: [number, string] = [0, ""];
   for await (const { text, lines, firstLine, nulBytes } of readBlocks(path)) {
     scan.nulBytes += nulBytes;
     if (nulBytes > 0) scan.firstNulLine ??= firstLine;
-    const last = lines.findLastIndex((line) => STAMP.test(line));
-    if (last >= 0) kept.set("", [[firstLine + last, lines[last] ?? ""]]);
+    // A traceback's lines have no time or level but their record's.
+    const records = lines.map((line, at): [number, string] => {
+      if (!STAMP.test(line)) return [firstLine + at, `${head[1].slice(0, LONGEST_HEAD)}\n${line}`];
+      head = [firstLine + at, line];
+      return head;
+    });
     for (const needle of needles.filter((candidate) => text.includes(candidate))) {
       const found = kept.get(needle) ?? [];
-      const hits = lines.flatMap((line, at): [number, string][] =>
-        line.includes(needle) ? [[firstLine + at, line]] : [],
-      );
+      const hits = records.filter((_, at) => lines[at]?.includes(needle));
       // A slice keeps its whole block in memory, which matters where a few lines of many blocks are kept.
       found.push(...(hits.length < 20 ? structuredClone(hits) : hits.slice(-limit)));
       found.splice(0, found.length - limit);
     }
   }
-  for (const [number, text] of new Map([...kept.values()].flat())) {
+  for (const [number, text] of new Map([...[...kept.values()].flat(), head])) {
     const line = parseLogLine(decodeLine(text), `${path}:${number}`);
     if (line && line.time >= since) scan.lines.push(line);
   }

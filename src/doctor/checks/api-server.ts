@@ -59,7 +59,7 @@ export const apiServer: Check = {
           evidence: [`API_SERVER_KEY is not set in ${profile.home.env}`],
         },
       ];
-    if (!(await profile.hermes())) return found;
+    if (!(await profile.isHermesServing())) return found;
 
     profile.needNetwork();
     const fault = await connectionFault(reachableHost(server.host), server.port);
@@ -83,7 +83,7 @@ function ignoredBlock(profile: ProfileEvidence, key: string, server: ApiServer):
   const isLost = (name: string): boolean =>
     !!block[name] && !server.given[name] && !(name === "port" && Number(block.port) === server.port);
   const lost = ["key", "port"].filter(isLost);
-  const isBare = key === "api_server" && readFlag(block.enabled) === true && !server.key;
+  const isBare = key === "api_server" && Object.keys(block).length > 0 && !server.key;
   if (readFlag(block.enabled) === false || (lost.length === 0 && !isBare)) return [];
 
   const own = server.key ?? usableKey(String(block.key ?? ""), key)?.value;

@@ -24,7 +24,7 @@ export const cronJobs: Check = {
       if (!(error instanceof UserError)) throw error;
       return [{ id: "cron.jobs_invalid", subject: "jobs.json", evidence: [error.message] }];
     }
-    const overdue = (await profile.hermes())
+    const overdue = (await profile.isHermesServing())
       ? jobs.filter(({ nextRunAt }) => Date.now() - nextRunAt > OVERDUE_AFTER)
       : [];
     const evidence = overdue.map(({ name, nextRunAt }) => `${file}: "${name}" was due ${ago(nextRunAt)}`);
@@ -64,7 +64,7 @@ export const heartbeat: Check = {
   name: "scheduler heartbeat",
   ids: ["cron.ticker_stalled"],
   async run(profile) {
-    if (!(await profile.hermes())) return [];
+    if (!(await profile.isHermesServing())) return [];
     const file = join(profile.home.dir, "cron", "ticker_heartbeat");
     const beat = Number.parseFloat(readText(file) ?? "") * 1000;
     if (Number.isNaN(beat)) throw new NotChecked(`${file} is missing; Hermes writes it from 0.18 on`);

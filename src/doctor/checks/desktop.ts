@@ -25,7 +25,7 @@ function connectionFile(): string | undefined {
 export const desktop: InstallCheck = {
   name: "desktop app",
   ids: ["desktop.connection_invalid", "desktop.auth_mode_invalid", "desktop.token_prompt", "desktop.unreachable"],
-  async run(install) {
+  async run(install, skip) {
     const file = connectionFile();
     if (!file) return [];
     let data: Mapping;
@@ -36,15 +36,26 @@ export const desktop: InstallCheck = {
       return [{ id: "desktop.connection_invalid", subject: file, evidence: [error.message] }];
     }
     const paths = [["remote"], ...Object.keys(asMapping(data.profiles)).map((name) => ["profiles", name])];
+    if (install.scope.offline) {
+      skip("its dashboard was not probed, because --offline was given");
+      return paths.flatMap((path) => invalidMode(file, data, path));
+    }
     return (await Promise.all(paths.map((path) => judgeConnection(install, file, data, path)))).flat();
   },
 };
 
+function invalidMode(file: string, data: Mapping, path: string[]): Observation[] {
+  const authMode = valueAt(data, [...path, "authMode"]) ?? "token";
+  const subject = path.join(".");
+  const evidence = [`${file}: ${subject}.authMode is ${JSON.stringify(authMode)}`];
+  return authMode === "oauth" || authMode === "token" ? [] : [{ id: "desktop.auth_mode_invalid", subject, evidence }];
+}
+
 async function judgeConnection(install: Install, file: string, data: Mapping, path: string[]): Promise<Observation[]> {
   const { url, authMode, mode = data.mode } = asMapping(valueAt(data, path));
   const subject = path.join(".");
-  const isValid = authMode === undefined || authMode === "oauth" || authMode === "token";
-  if (isValid && mode !== "remote") return [];
+  const [invalid] = invalidMode(file, data, path);
+  if (!invalid && mode !== "remote") return [];
   const status: Probe = isHttpUrl(String(url))
     ? await install.dashboardStatus(String(url))
     : { kind: "failed", why: "it is no http or https address" };
@@ -52,19 +63,14 @@ async function judgeConnection(install: Install, file: string, data: Mapping, pa
   const needsSignIn = isDashboard && !!status.json?.auth_required;
 
   const found: Observation[] = [];
-  if (!isValid) {
+  if (invalid) {
     const right = needsSignIn ? "oauth" : "token";
     const repair = textRepair(file, `Set ${subject}.authMode to ${right}`, (text) =>
       applyEdits(text, modify(text, [...path, "authMode"], right, {})),
     );
-    found.push({
-      id: "desktop.auth_mode_invalid",
-      subject,
-      evidence: [`${file}: ${subject}.authMode is ${JSON.stringify(authMode)}`],
-      repair,
-    });
+    found.push({ ...invalid, repair });
   }
-  if (mode !== "remote" || (url === undefined && !isValid)) return found;
+  if (mode !== "remote" || (url === undefined && invalid)) return found;
   if (!isDashboard) {
     const why = status.kind === "answered" ? `HTTP ${status.status}, so it is no dashboard` : status.why;
     found.push({

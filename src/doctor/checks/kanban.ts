@@ -10,6 +10,9 @@ import { ago, some } from "../evidence/quote.ts";
 import type { InstallCheck, Observation } from "../types.ts";
 import { judgeDatabase } from "./databases.ts";
 
+/** The events after which a task's wait begins anew. */
+const MADE_READY = "'promoted', 'unblocked', 'assigned', 'reclaimed', 'status', 'crashed', 'timed_out'";
+
 interface ReadyTask {
   id: string;
   assignee: string;
@@ -31,7 +34,9 @@ export const kanban: InstallCheck = {
   ids: ["kanban.corrupt", "kanban.stalled", "db.wal_oversized"],
   blocking: true,
   async run(install, skip) {
-    const isDispatching = (await Promise.all(install.profiles.map((profile) => profile.hermes()))).some(Boolean);
+    const isDispatching = (await Promise.all(install.profiles.map((profile) => profile.isHermesServing()))).some(
+      Boolean,
+    );
     return boardFiles(install).flatMap((file) => {
       const health = examineDatabase(file, install.scope.deep);
       const found = judgeDatabase("kanban.corrupt", file, health, install.profiles, skip);
@@ -46,7 +51,7 @@ function stalledTasks(db: Connection, file: string, install: Install): Observati
   const ready = rows<ReadyTask>(
     db,
     `SELECT *, max(created_at, coalesce((SELECT max(created_at) FROM task_events
-       WHERE task_id = tasks.id AND kind IN ('promoted', 'unblocked', 'assigned', 'reclaimed')), 0)) * 1000 AS ready_since
+       WHERE task_id = tasks.id AND kind IN (${MADE_READY})), 0)) * 1000 AS ready_since
      FROM tasks WHERE status = 'ready' AND coalesce(assignee, '') != ''`,
   );
   const setting = (key: string): unknown =>

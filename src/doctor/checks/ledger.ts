@@ -38,12 +38,14 @@ function fromIncident({ finding, subject, evidence, count, first_seen }: Inciden
     `kerux.db, incident since ${formatLocalTime(first_seen)}, seen ${plural(count, "time")}: ${evidence}`,
     ...(holder ? [holder] : []),
   ];
-  return { id: finding, subject: finding.startsWith("provider.") ? PROVIDER : subject, evidence: lines };
+  // The gateway waits for a 403 as for a 401, but their remedies differ.
+  const id = finding === "provider.auth" && evidence.includes("HTTP 403") ? "provider.forbidden" : finding;
+  return { id, subject: finding.startsWith("provider.") ? PROVIDER : subject, evidence: lines };
 }
 
 export const keruxWork: Check = {
   name: "Kerux's ledger",
-  ids: ["turn.parked", "turn.stalled", "delivery.owed", ...FROM_TRAFFIC, ...WHILE_RUNNING],
+  ids: ["turn.parked", "turn.stalled", "delivery.owed", "provider.forbidden", ...FROM_TRAFFIC, ...WHILE_RUNNING],
   async run(profile) {
     const isRunning = !!profile.kerux();
     const isAnyRunning = isRunning || !!profile.sibling("default")?.kerux();

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { readText } from "../../base/files.ts";
 import { countCharacters } from "../../base/text.ts";
 import { readStandingContext } from "../../memory/context.ts";
 import type { Check, Observation } from "../types.ts";
@@ -14,10 +15,12 @@ export const memoryFiles: Check = {
   run(profile) {
     const context = readStandingContext(profile.settings());
     const full = FILES.flatMap(({ part, file, key, usual }): Observation[] => {
-      // As Hermes counts: code points of the entries and of the lines between them.
-      const length = countCharacters(context[part].join("\n§\n"));
+      // It is empty, unreadable or switched off.
+      if (context[part].length === 0) return [];
+      const path = join(profile.home.dir, "memories", file);
+      const length = countCharacters((readText(path) ?? "").replaceAll("\r\n", "\n").trim());
       const limit = Number(profile.setting(key)) || usual;
-      const evidence = [`${join(profile.home.dir, "memories", file)} has ${length} characters, and ${key} is ${limit}`];
+      const evidence = [`${path} has ${length} characters, and ${key} is ${limit}`];
       const remedy = `Shorten ${file}, or run \`kerux config set ${key} ${Math.ceil((length * 1.25) / 100) * 100}\`.`;
       return length > limit ? [{ id: "memory.over_limit", subject: file, evidence, remedy }] : [];
     });

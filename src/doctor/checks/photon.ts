@@ -5,7 +5,7 @@ import { asMapping, valueAt } from "../../base/records.ts";
 import { MINUTE } from "../../base/time.ts";
 import { NoSystemd } from "../../hermes/units.ts";
 import type { ProfileEvidence } from "../evidence/profile.ts";
-import { ago, isTraffic, quote } from "../evidence/quote.ts";
+import { ago, isTraffic, linesFor, quote } from "../evidence/quote.ts";
 import { gatewayCommand } from "../repairs/in-use.ts";
 import { restartRepair } from "../repairs/service.ts";
 import type { Check, Observation } from "../types.ts";
@@ -13,7 +13,7 @@ import type { Check, Observation } from "../types.ts";
 const DEGRADED = /upstream stream degraded|UPSTREAM_STREAM_DEGRADED/i;
 const CRASHED = /sidecar exited unexpectedly|SIDECAR_(CRASHED|FAILED)/;
 const WORKING =
-  /\[photon\] (connected|Sending response)|photon (re)?connected|^(inbound message|response ready): platform=photon/i;
+  /\[photon\] ((re)?connected|Sending response)|photon (re)?connected|stream (recovered|healthy)|^(inbound message|response ready): platform=photon/i;
 /** Retries are at most five minutes apart. */
 const NO_RETRY_FOR = 30 * MINUTE;
 
@@ -22,7 +22,7 @@ export const photon: Check = {
   ids: ["photon.degraded", "photon.silent", "photon.sidecar_crashed"],
   async run(profile) {
     const log = await profile.log();
-    const lines = log.filter(({ message, logger }) => /photon/i.test(logger + message));
+    const lines = linesFor("photon", log).filter(({ message, logger }) => /photon/i.test(logger + message));
     const sinceWorking = lines
       .slice(lines.findLastIndex(({ message }) => WORKING.test(message)) + 1)
       .filter((line) => !isTraffic(line));
@@ -75,7 +75,7 @@ async function stuckRetrying(profile: ProfileEvidence): Promise<string[]> {
   const since = Date.parse(String(updated_at));
   // The file keeps entries of platforms that were removed long ago.
   const isStuck = state === "retrying" && since >= profile.since && Date.now() - since > 10 * MINUTE;
-  return isStuck && (await profile.hermes())
+  return isStuck && (await profile.isHermesServing())
     ? [`${file}: photon has been "retrying" with no attempt since ${ago(since)}`]
     : [];
 }

@@ -7,13 +7,17 @@ import { isTraffic, quote } from "../evidence/quote.ts";
 import type { Check, Observation } from "../types.ts";
 import { PROVIDER } from "./providers.ts";
 
-const FAILED = /API call failed|Non-retryable (client )?error/;
+const FAILED =
+  /API (call )?failed|Non-retryable (client )?error|(Rate limited|provider failed) after|Provider authentication failed/;
+/** Whatever its words, a status that the agent's loop complains of is the model's. */
+const AGENT_LOOP = /^(run_agent|agent\.conversation_loop)$/;
 const SDK_ERROR =
   /\b(Authentication|PermissionDenied|NotFound|RateLimit|APIConnection|APITimeout|InternalServer)Error\b|Error code: \d{3}/;
 /** Tools, channels and side tasks call other services, with errors that look the same. */
 const NOT_THE_MODEL = /tool|mcp|platform|auxiliary|title/i;
 /** Only where it is written as a status: 401 is also a number of tokens. */
-const STATUS = /(?:\bHTTP|Error code:|\bstatus(?:_code)?[=:])\s*(\d{3})\b/;
+const STATUS =
+  /(?<=(?:\bHTTP|Error code:|\bstatus(?:_code)?[=:]) ?)\d{3}\b|\b\d{3}(?= (?:Unauthorized|Forbidden|Not Found|Too Many))/;
 const STATUS_OF_TYPE: Record<string, number> = {
   Authentication: 401,
   PermissionDenied: 403,
@@ -21,26 +25,31 @@ const STATUS_OF_TYPE: Record<string, number> = {
   RateLimit: 429,
   InternalServer: 500,
 };
-const GAVE_UP = /after \d+ retries|Non-retryable|attempt (\d+)\/\1\b/;
+const GAVE_UP = /after (?:\d+ )?retries|Max retries|Non-retryable|attempt (\d+)\/\1\b/;
 
 interface Failure {
   line: LogLine;
+  /** Its index in the log. */
+  place: number;
   id: FindingId;
   status: number | undefined;
   model: string | undefined;
 }
 
 function modelIn(message: string): string | undefined {
-  return (/\bmodel=(\S+)|Model: (\S+)|[Tt]he model [`'"]?([^\s`'"]+)/.exec(message) ?? []).slice(1).find(Boolean);
+  const byHermes = /\b(?:model=|Model: )(\S+)/;
+  const byProvider = /\bmodel [\\`'"]*([^\s\\`'"]+)[\\`'"]* (?:does not exist|(?:is |was )?not found)/i;
+  return (byHermes.exec(message) ?? byProvider.exec(message))?.[1];
 }
 
-function toFailure(line: LogLine): Failure | undefined {
+function toFailure(line: LogLine, place: number): Failure | undefined {
   const { message, level, logger } = line;
   if (level === "info" || level === "debug" || isTraffic(line) || NOT_THE_MODEL.test(logger)) return undefined;
-  if (!FAILED.test(message) && !SDK_ERROR.test(message)) return undefined;
-  const status = Number(STATUS.exec(message)?.[1]) || STATUS_OF_TYPE[SDK_ERROR.exec(message)?.[1] ?? ""];
+  const isFromLoop = AGENT_LOOP.test(logger) && STATUS.test(message);
+  if (!isFromLoop && !FAILED.test(message) && !SDK_ERROR.test(message)) return undefined;
+  const status = Number(STATUS.exec(message)?.[0]) || STATUS_OF_TYPE[SDK_ERROR.exec(message)?.[1] ?? ""];
   const id = idFor(status, message);
-  return id && { line, id, status, model: modelIn(message) };
+  return id && { line, place, id, status, model: modelIn(message) };
 }
 
 function idFor(status: number | undefined, message: string): FindingId | undefined {
@@ -74,20 +83,20 @@ export const providerHistory: Check = {
   async run(profile, skip) {
     const [log, journal] = await Promise.all([profile.log(), profile.journal()]);
     if (journal instanceof NoSystemd) skip(`the journal was not read: ${journal.message}`);
-    const failures = log.flatMap((line) => toFailure(line) ?? []);
+    const failures = log.flatMap((line, place) => toFailure(line, place) ?? []);
     for (const [at, failure] of failures.entries()) {
       const earlier = failures[at - 1];
       if (earlier?.id === failure.id && failure.line.time - earlier.line.time < MINUTE) failure.model ??= earlier.model;
     }
     const reading = profile.reading();
     const main = "settings" in reading ? reading.settings.config.model.default : undefined;
-    const successes = log.filter((line) => isSuccess(line, failures));
-    const lastOfAny = successes.at(-1)?.time ?? 0;
+    // By place and not by time, since lines can share a time.
+    const lastOfAny = log.findLastIndex((line) => isSuccess(line, failures));
     // A fallback's success does not show that the main model works again.
-    const lastOfMain = successes.findLast(({ message }) => (modelIn(message) ?? main) === main)?.time ?? 0;
-    const standing = failures.filter(
-      ({ line, model }) => line.time >= (main && model === main ? lastOfMain : lastOfAny),
+    const lastOfMain = log.findLastIndex(
+      (line) => (modelIn(line.message) ?? main) === main && isSuccess(line, failures),
     );
+    const standing = failures.filter(({ place, model }) => place > (main && model === main ? lastOfMain : lastOfAny));
 
     return [...new Set(standing.map(({ id }) => id))].flatMap((id): Observation[] => {
       const group = standing.filter((failure) => failure.id === id);

@@ -13,7 +13,7 @@ import { quote } from "../evidence/quote.ts";
 import { gatewayCommand } from "../repairs/in-use.ts";
 import type { Check, Observation } from "../types.ts";
 
-const STUB = /^\[Failed to load skill: (.+)\]$/;
+const STUB = /^\[Failed to load skill: ([^\]]+)\]$/;
 const STUB_LENGTH = "[Failed to load skill: ]".length;
 const NEWEST_MESSAGES = 20_000;
 

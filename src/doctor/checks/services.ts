@@ -10,7 +10,8 @@ import { forcedRestartRepair, restartRepair } from "../repairs/service.ts";
 import type { Check, Observation } from "../types.ts";
 
 const EXIT = /Main process exited|\bstatus=\d+\/[A-Z]+/;
-const LOOP_WINDOW = 10 * MINUTE;
+/** Hermes 0.13 and 0.16 back off to one restart in five minutes. */
+const LOOP_WINDOW = 20 * MINUTE;
 const STOP_PATIENCE = 20 * SECOND;
 const DROPS_UPDATES = /drop_pending_updates\W{1,5}(true|1)|offset\W{1,4}-1\b/i;
 const MOST_MEMORY = 2_000_000_000;
@@ -41,7 +42,7 @@ export function judgeUnit(unit: Unit, journal: readonly LogLine[]): Observation[
       {
         id: "service.restart_loop",
         subject: name,
-        evidence: [...evidence, `${plural(exits.length, "exit")} in the last 10 minutes`],
+        evidence: [...evidence, `${plural(exits.length, "exit")} in the last 20 minutes`],
       },
     ];
 

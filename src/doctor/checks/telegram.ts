@@ -7,7 +7,7 @@ import { NoSystemd } from "../../hermes/units.ts";
 import { unsetVariableIn } from "../../home/variables.ts";
 import { probe } from "../evidence/probe.ts";
 import type { ProfileEvidence } from "../evidence/profile.ts";
-import { ago, isTraffic, quote } from "../evidence/quote.ts";
+import { ago, isTraffic, linesFor, quote } from "../evidence/quote.ts";
 import { gatewayCommand } from "../repairs/in-use.ts";
 import { restartRepair } from "../repairs/service.ts";
 import type { Check, InstallCheck, Observation } from "../types.ts";
@@ -26,7 +26,9 @@ function tokenOf(profile: ProfileEvidence): string | undefined {
 
 /** The last line that matches, unless Telegram has worked since. */
 function unresolved(log: readonly LogLine[], pattern: RegExp): LogLine | undefined {
-  const last = log.findLast((line) => (pattern.test(line.message) && !isTraffic(line)) || WORKING.test(line.message));
+  const last = linesFor("telegram", log).findLast(
+    (line) => (pattern.test(line.message) && !isTraffic(line)) || WORKING.test(line.message),
+  );
   return last && !WORKING.test(last.message) ? last : undefined;
 }
 
@@ -64,13 +66,11 @@ export const telegramApi: Check = {
   async run(profile, skip) {
     const token = tokenOf(profile);
     if (!token) return [];
-    profile.needNetwork();
     const { config, env, sourceOf } = profile.settings();
     const { extra } = config.platforms.telegram;
     // Never getUpdates, which would itself end the gateway's poll with a conflict.
     const ask = (method: string): ReturnType<typeof probe> =>
       probe(`${botApiBase(extra.base_url)}${token}/${method}`, extra.proxy_url ? { HTTP_PROXY: extra.proxy_url } : env);
-    const [me, webhook] = await Promise.all([ask("getMe"), ask("getWebhookInfo")]);
     const invalid = (evidence: string): Observation[] => [
       {
         id: "telegram.token_invalid",
@@ -78,12 +78,20 @@ export const telegramApi: Check = {
         evidence: [evidence, `TELEGRAM_BOT_TOKEN comes from ${sourceOf(["platforms", "telegram", "token"])}`],
       },
     ];
+    const rejected = async (): Promise<Observation[]> => {
+      const line = unresolved(await profile.log(), /was rejected by the server/);
+      return line ? invalid(quote(line)) : [];
+    };
+    if (profile.scope.offline) {
+      skip("the Bot API was not asked, because --offline was given");
+      return rejected();
+    }
+    const [me, webhook] = await Promise.all([ask("getMe"), ask("getWebhookInfo")]);
     if (me.kind === "answered" && (me.status === 401 || me.status === 404))
       return invalid(`getMe answered HTTP ${me.status}`);
     if (webhook.kind !== "answered" || webhook.status !== 200) {
       skip(`the Bot API could not be asked: ${webhook.kind === "answered" ? `HTTP ${webhook.status}` : webhook.why}`);
-      const rejection = me.kind !== "answered" && unresolved(await profile.log(), /was rejected by the server/);
-      return rejection ? invalid(quote(rejection)) : [];
+      return me.kind === "answered" ? [] : rejected();
     }
 
     const { url, pending_update_count } = asMapping(webhook.json?.result);
@@ -102,25 +110,25 @@ export const telegramApi: Check = {
 };
 
 async function stalledPolling(profile: ProfileEvidence, pending: number): Promise<Observation[]> {
-  if (!(pending > 0) || !(await profile.hermes())) return [];
+  if (!(pending > 0) || !(await profile.isHermesServing())) return [];
   const log = await profile.log();
-  const isRecent = (line: LogLine | undefined): boolean => !!line && Date.now() - line.time < QUIET;
   const wedge = unresolved(log, WEDGED);
-  if (!wedge && isRecent(log.findLast(({ message }) => WORKING.test(message)))) return [];
-  const last = log.at(-1);
+  // Other lines prove nothing: housekeeping and other platforms go on while polling is dead.
+  const last = linesFor("telegram", log).findLast(({ message }) => WORKING.test(message));
+  if (!wedge && last && Date.now() - last.time < QUIET) return [];
   const unit = await profile.unit();
   return [
     {
       id: "telegram.polling_stalled",
       subject: "telegram",
-      // A gateway that is busy with something else may be about to fetch them.
-      severity: wedge || !isRecent(last) ? undefined : "info",
       evidence: [
         `getWebhookInfo shows ${pending} pending updates`,
-        wedge ? quote(wedge) : `The last log line is from ${last ? ago(last.time) : "over a day ago"}`,
+        wedge
+          ? quote(wedge)
+          : `The last sign of Telegram in the log is from ${last ? ago(last.time) : "over a day ago"}`,
       ],
       remedy: `Run \`${await gatewayCommand(profile, "restart")}\`. Hermes discards the waiting messages when it starts, so read them in Telegram first.`,
-      repair: unit && !(unit instanceof NoSystemd) && (wedge || !isRecent(last)) ? restartRepair(unit) : undefined,
+      repair: unit && !(unit instanceof NoSystemd) ? restartRepair(unit) : undefined,
     },
   ];
 }

@@ -22,8 +22,8 @@ export const HISTORY = DAY;
 
 /** Only lines that hold one of these are parsed, which is what keeps hundreds of megabytes quick. */
 const NEEDLES = [
-  ...["API call #", "API call failed", "Non-retryable", "Error code", "response ready", " completed ("],
-  ...["onflict", "elegram", "hoton", "prompt_len", "in use", "istening", "Refusing"],
+  ...["API call #", "API call failed", "Non-retryable", "Error code", "HTTP ", "Unauthorized", "Too Many"],
+  ...["response ready", " completed (", "onflict", "elegram", "hoton", "prompt_len", "in use", "istening", "Refusing"],
 ];
 const LINES_FOR_EACH_NEEDLE = 1000;
 
@@ -137,6 +137,12 @@ export class ProfileEvidence {
     const isUp = /^(active|reloading|deactivating)$/.test(properties?.ActiveState ?? "");
     return isUp ? { pid: Number(properties?.MainPID) || undefined } : undefined;
   });
+
+  /** Whether that gateway should be doing its work. One that is stopping has closed its ports and takes none. */
+  async isHermesServing(): Promise<boolean> {
+    const unit = await this.unit();
+    return !!(await this.hermes()) && (unit instanceof NoSystemd || unit?.properties.ActiveState !== "deactivating");
+  }
 
   readonly kerux = lazy(() => runningGateway(this.home));
 

@@ -17,6 +17,11 @@ export function some(items: readonly string[], limit = 5): string[] {
   return items.length > limit ? [...items.slice(0, limit), `and ${items.length - limit} more`] : [...items];
 }
 
+/** The log without what was said on other platforms, which could pass for news of this one. */
+export function linesFor(platform: string, log: readonly LogLine[]): LogLine[] {
+  return log.filter((line) => !isTraffic(line) || line.message.startsWith(`inbound message: platform=${platform} `));
+}
+
 /** Lines that repeat what someone wrote. Whatever they hold, they are no evidence of a fault. */
 export function isTraffic({ message }: LogLine): boolean {
   return /^(inbound message|conversation turn|\[webhook\] Response for)/.test(message);
