@@ -57,7 +57,6 @@ export function logFiles(home: Home, since: number): string[] {
 
 export interface Block {
   /** Whole lines, one character for each byte, without NULs. Decoding only the lines that are kept is much quicker. */
-  text: string;
   lines: string[];
   firstLine: number;
   nulBytes: number;
@@ -72,15 +71,15 @@ export async function* readBlocks(path: string): AsyncGenerator<Block> {
     highWaterMark: 96 * 1024,
   }) as AsyncIterable<string>) {
     const end = chunk.lastIndexOf("\n") + 1;
-    const text = end > 0 ? withoutNuls(rest + chunk.slice(0, end - 1)) : "";
-    const lines = end > 0 ? text.split("\n") : [];
+    const lines = end > 0 ? withoutNuls(rest + chunk.slice(0, end - 1)).split("\n") : [];
     // One NUL of each run stays until its line is whole, to show where that was torn.
     rest = ((end > 0 ? "" : rest) + chunk.slice(end)).replace(/\0+/g, "\0").slice(0, LONGEST_LINE);
-    yield { text, lines, firstLine, nulBytes: chunk.length - chunk.replace(/\0+/g, "").length };
+    const nulBytes = chunk.includes("\0") ? chunk.length - chunk.replace(/\0+/g, "").length : 0;
+    yield { lines, firstLine, nulBytes };
     firstLine += lines.length;
   }
   const text = withoutNuls(rest);
-  if (text) yield { text, lines: [text], firstLine, nulBytes: 0 };
+  if (text) yield { lines: [text], firstLine, nulBytes: 0 };
 }
 
 function withoutNuls(text: string): string {
@@ -98,34 +97,41 @@ export interface LogScan {
   firstNulLine: number | undefined;
 }
 
-/** Keeps, for each needle, the last `limit` lines that hold it and are no older than `since`. */
+/** A line's number and its undecoded text. */
+type RawLine = [number, string];
+
+/** Keeps, for each of the plain words in `needles`, the last `limit` lines that hold it and are no older than `since`. */
 export async function scanLog(
   path: string,
   needles: readonly string[],
   since: number,
   limit: number,
 ): Promise<LogScan> {
-  const kept = new Map<string, [number, string][]>(needles.map((needle) => [needle, []]));
+  // One pass for all of them is several times as quick as a pass for each.
+  const anyNeedle = new RegExp(needles.map((needle) => needle.replace(/[^\w ]/g, "\\$&")).join("|"), "g");
+  const kept = new Map<string, RawLine[]>();
   const scan: LogScan = { lines: [], nulBytes: 0, firstNulLine: undefined };
-  let head: [number, string] = [0, ""];
-  for await (const { text, lines, firstLine, nulBytes } of readBlocks(path)) {
+  let head: RawLine = [0, ""];
+  for await (const { lines, firstLine, nulBytes } of readBlocks(path)) {
     scan.nulBytes += nulBytes;
     if (nulBytes > 0) scan.firstNulLine ??= firstLine;
-    // A traceback's lines have no time or level but their record's.
-    const records = lines.map((line, at): [number, string] => {
-      if (!STAMP.test(line)) return [firstLine + at, `${head[1].slice(0, LONGEST_HEAD)}\n${line}`];
-      head = [firstLine + at, line];
-      return head;
-    });
-    for (const needle of needles.filter((candidate) => text.includes(candidate))) {
-      const found = kept.get(needle) ?? [];
-      const hits = records.filter((_, at) => lines[at]?.includes(needle));
+    const hits = new Map<string, RawLine[]>();
+    for (const [at, line] of lines.entries()) {
+      const isHead = STAMP.test(line);
+      if (isHead) head = [firstLine + at, line];
+      for (const needle of line.match(anyNeedle) ?? []) {
+        if (!hits.has(needle)) hits.set(needle, []);
+        // A traceback's lines have no time or level but their record's.
+        hits.get(needle)?.push(isHead ? head : [firstLine + at, `${head[1].slice(0, LONGEST_HEAD)}\n${line}`]);
+      }
+    }
+    for (const [needle, found] of hits) {
       // A slice keeps its whole block in memory, which matters where a few lines of many blocks are kept.
-      found.push(...(hits.length < 20 ? structuredClone(hits) : hits.slice(-limit)));
-      found.splice(0, found.length - limit);
+      const own = found.length < 20 ? structuredClone(found) : found;
+      kept.set(needle, (kept.get(needle) ?? []).concat(own).slice(-limit));
     }
   }
-  for (const [number, text] of new Map([...[...kept.values()].flat(), head])) {
+  for (const [number, text] of new Map([...[...kept.values()].flat(), head].sort(([a], [b]) => a - b))) {
     const line = parseLogLine(decodeLine(text), `${path}:${number}`);
     if (line && line.time >= since) scan.lines.push(line);
   }
