@@ -122,14 +122,18 @@ export class Patient {
     return child;
   }
 
-  /** The JSON report, with `code`, `stderr`, the whole `text`, and `problems`: the ids of unfixed errors and warnings. */
-  async doctor(...args) {
-    const { code, stdout, stderr } = await this.home.run("doctor", "--json", ...args);
-    if (!stdout) throw new Error(`The doctor exited with ${code}: ${stderr}`);
-    const report = JSON.parse(stdout);
-    const problems = report.findings.filter(({ severity, fixed }) => severity !== "info" && !fixed).map(({ id }) => id);
-    return { ...report, code, stderr, text: stdout + stderr, problems: [...new Set(problems)].sort() };
+  doctor(...args) {
+    return runDoctor(this.home, ...args);
   }
+}
+
+/** The JSON report, with `code`, `stderr`, the whole `text`, and `problems`: the ids of unfixed errors and warnings. */
+export async function runDoctor(home, ...args) {
+  const { code, stdout, stderr } = await home.run("doctor", "--json", ...args);
+  if (!stdout) throw new Error(`The doctor exited with ${code}: ${stderr}`);
+  const report = JSON.parse(stdout);
+  const problems = report.findings.filter(({ severity, fixed }) => severity !== "info" && !fixed).map(({ id }) => id);
+  return { ...report, code, stderr, text: stdout + stderr, problems: [...new Set(problems)].sort() };
 }
 
 /** `admit(version)` gives a Patient. */
