@@ -2,7 +2,7 @@ import { createReadStream, existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Level } from "../base/log-record.ts";
 import { parseLevel } from "../base/log-record.ts";
-import { SECOND } from "../base/time.ts";
+import { formatLocalTime, HOUR, SECOND } from "../base/time.ts";
 import type { Home } from "../home/paths.ts";
 
 /** One record of a Hermes log or of the journal. */
@@ -111,6 +111,8 @@ export async function scanLog(
   const anyNeedle = new RegExp(needles.map((needle) => needle.replace(/[^\w ]/g, "\\$&")).join("|"), "g");
   const kept = new Map<string, RawLine[]>();
   const scan: LogScan = { lines: [], nulBytes: 0, firstNulLine: undefined };
+  // Stamps sort as text. The hour allows for a change of the clocks.
+  const oldest = formatLocalTime(since - HOUR);
   let head: RawLine = [0, ""];
   for await (const { lines, firstLine, nulBytes } of readBlocks(path)) {
     scan.nulBytes += nulBytes;
@@ -119,6 +121,7 @@ export async function scanLog(
     for (const [at, line] of lines.entries()) {
       const isHead = STAMP.test(line);
       if (isHead) head = [firstLine + at, line];
+      if (head[1] < oldest) continue;
       for (const needle of line.match(anyNeedle) ?? []) {
         if (!hits.has(needle)) hits.set(needle, []);
         // A traceback's lines have no time or level but their record's.
