@@ -9,20 +9,17 @@ import { readLedger } from "../../store/sqlite-queries.ts";
 import { ago } from "../evidence/quote.ts";
 import type { Check, Observation } from "../types.ts";
 import { describeHolder } from "./ports.ts";
-import { PROVIDER } from "./providers.ts";
+import { CALL_FAULTS, PROVIDER } from "./providers.ts";
 
 const STALLED_AFTER = 30 * MINUTE;
 
 /** Incidents that only the gateway can know of. The others are found afresh from the files. */
 const FROM_TRAFFIC: readonly FindingId[] = [
-  ...([
-    "provider.auth",
-    "provider.billing",
-    "provider.not_found",
-    "provider.rate_limited",
-    "provider.unavailable",
-  ] as const),
-  ...(["delivery.failing", "telegram.token_invalid", "github.token_invalid", "webhook.script_failed"] as const),
+  ...CALL_FAULTS,
+  "delivery.failing",
+  "telegram.token_invalid",
+  "github.token_invalid",
+  "webhook.script_failed",
 ];
 /** These describe the process, and end with it. */
 const WHILE_RUNNING: readonly FindingId[] = [
@@ -45,7 +42,7 @@ function fromIncident({ finding, subject, evidence, count, first_seen }: Inciden
 
 export const keruxWork: Check = {
   name: "Kerux's ledger",
-  ids: ["turn.parked", "turn.stalled", "delivery.owed", "provider.forbidden", ...FROM_TRAFFIC, ...WHILE_RUNNING],
+  ids: ["turn.parked", "turn.stalled", "delivery.owed", ...FROM_TRAFFIC, ...WHILE_RUNNING],
   async run(profile) {
     const isRunning = !!profile.kerux();
     const isAnyRunning = isRunning || !!profile.sibling("default")?.kerux();

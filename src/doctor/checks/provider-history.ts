@@ -5,7 +5,7 @@ import type { LogLine } from "../../hermes/log.ts";
 import { NoSystemd } from "../../hermes/units.ts";
 import { isTraffic, quote } from "../evidence/quote.ts";
 import type { Check, Observation } from "../types.ts";
-import { PROVIDER } from "./providers.ts";
+import { CALL_FAULTS, PROVIDER } from "./providers.ts";
 
 const FAILED =
   /API (call )?failed|Non-retryable (client )?error|(Rate limited|provider failed) after|Provider authentication failed/;
@@ -72,14 +72,7 @@ function isSuccess({ message, time }: LogLine, failures: readonly Failure[]): bo
 
 export const providerHistory: Check = {
   name: "provider errors in logs",
-  ids: [
-    "provider.auth",
-    "provider.forbidden",
-    "provider.billing",
-    "provider.not_found",
-    "provider.rate_limited",
-    "provider.unavailable",
-  ],
+  ids: CALL_FAULTS,
   async run(profile, skip) {
     const [log, journal] = await Promise.all([profile.log(), profile.journal()]);
     if (journal instanceof NoSystemd) skip(`the journal was not read: ${journal.message}`);

@@ -17,6 +17,16 @@ import { type Check, NotChecked, type Observation } from "../types.ts";
 /** Whatever shows one of these, a log, a probe or an incident, it is the same finding. */
 export const PROVIDER = "provider";
 
+/** The ways in which a call to a model fails. */
+export const CALL_FAULTS: readonly FindingId[] = [
+  "provider.auth",
+  "provider.forbidden",
+  "provider.billing",
+  "provider.not_found",
+  "provider.rate_limited",
+  "provider.unavailable",
+];
+
 export const providerSetup: Check = {
   name: "provider settings",
   ids: ["provider.not_configured", "provider.unknown", "provider.key_missing"],
@@ -133,15 +143,7 @@ function compare({ provider, family, listed, urls }: Endpoint, expected: string[
 
 export const realCompletions: Check = {
   name: "real completions",
-  ids: [
-    "provider.auth",
-    "provider.forbidden",
-    "provider.billing",
-    "provider.not_found",
-    "provider.rate_limited",
-    "provider.unavailable",
-    "model.call_failed",
-  ],
+  ids: [...CALL_FAULTS, "model.call_failed"],
   async run(profile) {
     if (!profile.scope.deep)
       throw new NotChecked("a model list proves little, and only --deep makes a real call to each model");
