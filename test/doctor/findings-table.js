@@ -43,6 +43,9 @@ export function examineEach(rows) {
     const patient = admit(row.version);
     if (!row.profiles) rmSync(patient.home.path("profiles"), { recursive: true, force: true });
     await row.plant(patient, onTestFinished);
+    // With no units to show, a shell's answer is the same and saves starting Node for each question.
+    if (Object.keys(patient.units).length === 0)
+      patient.home.write("../bin/systemctl", "#!/bin/sh\necho LoadState=not-found\n");
     expectVerdict(await patient.doctor(...(row.args ?? [])), row);
   });
 }
