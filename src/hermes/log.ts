@@ -2,7 +2,7 @@ import { createReadStream, existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Level } from "../base/log-record.ts";
 import { parseLevel } from "../base/log-record.ts";
-import { SECOND } from "../base/time.ts";
+import { formatLocalTime, HOUR, SECOND } from "../base/time.ts";
 import type { Home } from "../home/paths.ts";
 
 /** One record of a Hermes log or of the journal. */
@@ -22,7 +22,10 @@ export const LOG_NAMES: readonly string[] = ["agent.log", "gateway.log", "errors
 const STAMP = /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d/;
 const RECORD =
   /^(?:(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d)(?:[,.](\d{3}))? )?(DEBUG|INFO|WARNING|ERROR|CRITICAL) +(?:\[([^\]]*)\] )?(?:([\w.-]+): )?(.*)$/s;
+/** What a crash left of a line, where the next record follows the NULs with no line break. */
+const TORN_LINE = /^.*\0(?=\d{4}-\d\d-\d\d \d\d:)/gm;
 const LONGEST_LINE = 8000;
+const LONGEST_HEAD = 300;
 /** The journal gets its copy of a record a moment after the files do. */
 const SAME_RECORD_WITHIN = 2 * SECOND;
 
@@ -54,7 +57,6 @@ export function logFiles(home: Home, since: number): string[] {
 
 export interface Block {
   /** Whole lines, one character for each byte, without NULs. Decoding only the lines that are kept is much quicker. */
-  text: string;
   lines: string[];
   firstLine: number;
   nulBytes: number;
@@ -68,14 +70,20 @@ export async function* readBlocks(path: string): AsyncGenerator<Block> {
     encoding: "latin1",
     highWaterMark: 96 * 1024,
   }) as AsyncIterable<string>) {
-    const clean = chunk.includes("\0") ? chunk.replace(/\0+/g, "") : chunk;
-    const text = rest + clean;
-    const lines = text.split("\n");
-    rest = lines.pop()?.slice(0, LONGEST_LINE) ?? "";
-    yield { text, lines, firstLine, nulBytes: chunk.length - clean.length };
+    const end = chunk.lastIndexOf("\n") + 1;
+    const lines = end > 0 ? withoutNuls(rest + chunk.slice(0, end - 1)).split("\n") : [];
+    // One NUL of each run stays until its line is whole, to show where that was torn.
+    rest = ((end > 0 ? "" : rest) + chunk.slice(end)).replace(/\0+/g, "\0").slice(0, LONGEST_LINE);
+    const nulBytes = chunk.includes("\0") ? chunk.length - chunk.replace(/\0+/g, "").length : 0;
+    yield { lines, firstLine, nulBytes };
     firstLine += lines.length;
   }
-  if (rest) yield { text: rest, lines: [rest], firstLine, nulBytes: 0 };
+  const text = withoutNuls(rest);
+  if (text) yield { lines: [text], firstLine, nulBytes: 0 };
+}
+
+function withoutNuls(text: string): string {
+  return text.includes("\0") ? text.replace(TORN_LINE, "").replace(/\0+/g, "") : text;
 }
 
 export function decodeLine(line: string): string {
@@ -89,31 +97,44 @@ export interface LogScan {
   firstNulLine: number | undefined;
 }
 
-/** Keeps, for each needle, the last `limit` lines that hold it and are no older than `since`. */
+/** A line's number and its undecoded text. */
+type RawLine = [number, string];
+
+/** Keeps, for each of the plain words in `needles`, the last `limit` lines that hold it and are no older than `since`. */
 export async function scanLog(
   path: string,
   needles: readonly string[],
   since: number,
   limit: number,
 ): Promise<LogScan> {
-  const kept = new Map<string, [number, string][]>([...needles, ""].map((needle) => [needle, []]));
+  // One pass for all of them is several times as quick as a pass for each.
+  const anyNeedle = new RegExp(needles.map((needle) => needle.replace(/[^\w ]/g, "\\$&")).join("|"), "g");
+  const kept = new Map<string, RawLine[]>();
   const scan: LogScan = { lines: [], nulBytes: 0, firstNulLine: undefined };
-  for await (const { text, lines, firstLine, nulBytes } of readBlocks(path)) {
+  // Stamps sort as text. The hour allows for a change of the clocks.
+  const oldest = formatLocalTime(since - HOUR);
+  let head: RawLine = [0, ""];
+  for await (const { lines, firstLine, nulBytes } of readBlocks(path)) {
     scan.nulBytes += nulBytes;
     if (nulBytes > 0) scan.firstNulLine ??= firstLine;
-    const last = lines.findLastIndex((line) => STAMP.test(line));
-    if (last >= 0) kept.set("", [[firstLine + last, lines[last] ?? ""]]);
-    for (const needle of needles.filter((candidate) => text.includes(candidate))) {
-      const found = kept.get(needle) ?? [];
-      const hits = lines.flatMap((line, at): [number, string][] =>
-        line.includes(needle) ? [[firstLine + at, line]] : [],
-      );
+    const hits = new Map<string, RawLine[]>();
+    for (const [at, line] of lines.entries()) {
+      const isHead = STAMP.test(line);
+      if (isHead) head = [firstLine + at, line];
+      if (head[1] < oldest) continue;
+      for (const needle of line.match(anyNeedle) ?? []) {
+        if (!hits.has(needle)) hits.set(needle, []);
+        // A traceback's lines have no time or level but their record's.
+        hits.get(needle)?.push(isHead ? head : [firstLine + at, `${head[1].slice(0, LONGEST_HEAD)}\n${line}`]);
+      }
+    }
+    for (const [needle, found] of hits) {
       // A slice keeps its whole block in memory, which matters where a few lines of many blocks are kept.
-      found.push(...(hits.length < 20 ? structuredClone(hits) : hits.slice(-limit)));
-      found.splice(0, found.length - limit);
+      const own = found.length < 20 ? structuredClone(found) : found;
+      kept.set(needle, (kept.get(needle) ?? []).concat(own).slice(-limit));
     }
   }
-  for (const [number, text] of new Map([...kept.values()].flat())) {
+  for (const [number, text] of new Map([...[...kept.values()].flat(), head].sort(([a], [b]) => a - b))) {
     const line = parseLogLine(decodeLine(text), `${path}:${number}`);
     if (line && line.time >= since) scan.lines.push(line);
   }

@@ -9,20 +9,17 @@ import { readLedger } from "../../store/sqlite-queries.ts";
 import { ago } from "../evidence/quote.ts";
 import type { Check, Observation } from "../types.ts";
 import { describeHolder } from "./ports.ts";
-import { PROVIDER } from "./providers.ts";
+import { CALL_FAULTS, PROVIDER } from "./providers.ts";
 
 const STALLED_AFTER = 30 * MINUTE;
 
 /** Incidents that only the gateway can know of. The others are found afresh from the files. */
 const FROM_TRAFFIC: readonly FindingId[] = [
-  ...([
-    "provider.auth",
-    "provider.billing",
-    "provider.not_found",
-    "provider.rate_limited",
-    "provider.unavailable",
-  ] as const),
-  ...(["delivery.failing", "telegram.token_invalid", "github.token_invalid", "webhook.script_failed"] as const),
+  ...CALL_FAULTS,
+  "delivery.failing",
+  "telegram.token_invalid",
+  "github.token_invalid",
+  "webhook.script_failed",
 ];
 /** These describe the process, and end with it. */
 const WHILE_RUNNING: readonly FindingId[] = [
@@ -38,7 +35,9 @@ function fromIncident({ finding, subject, evidence, count, first_seen }: Inciden
     `kerux.db, incident since ${formatLocalTime(first_seen)}, seen ${plural(count, "time")}: ${evidence}`,
     ...(holder ? [holder] : []),
   ];
-  return { id: finding, subject: finding.startsWith("provider.") ? PROVIDER : subject, evidence: lines };
+  // The gateway waits for a 403 as for a 401, but their remedies differ.
+  const id = finding === "provider.auth" && evidence.includes("HTTP 403") ? "provider.forbidden" : finding;
+  return { id, subject: finding.startsWith("provider.") ? PROVIDER : subject, evidence: lines };
 }
 
 export const keruxWork: Check = {
