@@ -6,6 +6,7 @@ import { oneLine } from "../base/text.ts";
 
 const CLASSES = {
   auth: { kind: "operator", finding: "provider.auth" },
+  forbidden: { kind: "operator", finding: "provider.forbidden" },
   billing: { kind: "operator", finding: "provider.billing" },
   not_found: { kind: "operator", finding: "provider.not_found" },
   rate_limit: { kind: "transient", finding: "provider.rate_limited" },
@@ -49,7 +50,7 @@ function reasonFor(status: number | undefined, text: string): Reason {
   const spent = (): Reason => (PASSING.test(text) ? "rate_limit" : "billing");
   if (status === 401) return "auth";
   if (status === 402) return spent();
-  if (status === 403) return BILLING.test(text) ? "billing" : POLICY.test(text) ? "policy" : "auth";
+  if (status === 403) return BILLING.test(text) ? "billing" : POLICY.test(text) ? "policy" : "forbidden";
   if (status === 404 || status === 405 || (status !== undefined && status >= 300 && status < 400)) return "not_found";
   if (status === 408 || status === 409 || status === 425) return "server";
   if (status === 413) return "overflow";

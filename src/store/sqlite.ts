@@ -88,8 +88,17 @@ class SqliteStore implements Store {
 
   async close(): Promise<void> {
     while (this.#flushing) await this.#flushing;
-    this.#reader.close();
-    this.writer.close();
+    try {
+      // The driver really closes only once its statements are collected, too late for SQLite's own checkpoint.
+      // Without this, someone who copies kerux.db after a clean stop would miss whatever is in the WAL.
+      if (!this.fault) this.#ask("PRAGMA wal_checkpoint(TRUNCATE)");
+    } catch (error) {
+      // The WAL then stays, and the next open reads it.
+      if (!isStorageFault(error)) throw error;
+    } finally {
+      this.#reader.close();
+      this.writer.close();
+    }
   }
 
   async #flush(): Promise<void> {

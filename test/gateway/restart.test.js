@@ -1,4 +1,4 @@
-import { renameSync } from "node:fs";
+import { renameSync, rmSync } from "node:fs";
 import { describe, expect } from "vitest";
 import { gate, never } from "../support/signals.js";
 import { range, test, texts } from "../support/world.js";
@@ -136,6 +136,14 @@ test("turns that were running at two crashes rerun one at a time, and the one un
     state: "parked",
     cause: expect.stringContaining("died 3 times"),
   });
+});
+
+test("after a clean stop, kerux.db alone holds everything", async ({ home, start }) => {
+  const gateway = await start();
+  await gateway.post("r");
+  await gateway.stop();
+  for (const suffix of ["-wal", "-shm"]) rmSync(home.path(`kerux.db${suffix}`), { force: true });
+  expect(await home.json("inbox", "list")).toHaveLength(1);
 });
 
 test("a stored turn outlives its route", async ({ home, start, model, telegram }) => {

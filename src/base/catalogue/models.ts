@@ -72,6 +72,7 @@ export const MODELS = {
     title: "A configured model is not served",
     cause: "The server's list lacks it, so choosing it gives a 404.",
     remedy: "Compare the two lists with `kerux models`, and correct the config.",
+    yieldsTo: ["provider.not_found"],
   },
   "model.not_listed": {
     level: "info",

@@ -127,6 +127,6 @@ export const SETTINGS = {
     cause: "The gateway runs, and its API port takes no connections.",
     remedy: "Look for the refusal with `kerux logs --hermes --level error`, then restart the gateway.",
     hermesOnly: true,
-    yieldsTo: ["api.config_ignored", "api.key_missing", "port.in_use", "port.shared"],
+    yieldsTo: ["api.config_ignored", "api.key_missing", "port.in_use", "port.shared", "service.restart_loop"],
   },
 } satisfies Entries;

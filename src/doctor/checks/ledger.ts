@@ -35,9 +35,7 @@ function fromIncident({ finding, subject, evidence, count, first_seen }: Inciden
     `kerux.db, incident since ${formatLocalTime(first_seen)}, seen ${plural(count, "time")}: ${evidence}`,
     ...(holder ? [holder] : []),
   ];
-  // The gateway waits for a 403 as for a 401, but their remedies differ.
-  const id = finding === "provider.auth" && evidence.includes("HTTP 403") ? "provider.forbidden" : finding;
-  return { id, subject: finding.startsWith("provider.") ? PROVIDER : subject, evidence: lines };
+  return { id: finding, subject: finding.startsWith("provider.") ? PROVIDER : subject, evidence: lines };
 }
 
 export const keruxWork: Check = {

@@ -156,10 +156,7 @@ export const realCompletions: Check = {
           await tryEndpoint({ ...endpoint, model });
         } catch (fault) {
           if (!(fault instanceof ProviderFault)) throw fault;
-          const id: FindingId =
-            fault.status === 403 && fault.reason === "auth"
-              ? "provider.forbidden"
-              : (fault.finding ?? "model.call_failed");
+          const id = fault.finding ?? "model.call_failed";
           found.push({
             id,
             subject: PROVIDER,
