@@ -1,4 +1,5 @@
 import { closeSync, existsSync, openSync } from "node:fs";
+import { setImmediate } from "node:timers/promises";
 import { backup, DatabaseSync } from "@photostructure/sqlite";
 import { hasCode, messageOf } from "./errors.ts";
 
@@ -34,6 +35,23 @@ export function withDatabase<T>(path: string, mode: "read" | "write" | "salvage"
   } finally {
     db.close();
   }
+}
+
+let collectGarbage: (() => void) | undefined;
+
+/**
+ * The driver cannot finalize a statement, so a closed connection keeps its file, locks and WAL until its statements
+ * are collected. Call this before a database is copied, replaced or written for the last time.
+ */
+export async function finishClosing(): Promise<void> {
+  if (!collectGarbage) {
+    (await import("node:v8")).setFlagsFromString("--expose-gc");
+    collectGarbage = (await import("node:vm")).runInNewContext("gc") as () => void;
+  }
+  // The first turn lets go of the caller's stack, and the second runs the finalizers.
+  await setImmediate();
+  collectGarbage();
+  await setImmediate();
 }
 
 export function connectReadOnly(path: string): Connection {

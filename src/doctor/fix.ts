@@ -1,8 +1,9 @@
 import { messageOf } from "../base/errors.ts";
 import type { Mask } from "../base/secrets.ts";
+import { oneLine } from "../base/text.ts";
 import { SECOND, sleep } from "../base/time.ts";
 import { Install } from "./evidence/install.ts";
-import { examine, isSameFinding, worstFirst } from "./examine.ts";
+import { examine, isProblem, isSameFinding, worstFirst } from "./examine.ts";
 import { type Backup, BackupRun, isDatabase, restore } from "./repairs/backups.ts";
 import { otherHolders } from "./repairs/in-use.ts";
 import type { Finding, Repair, Report, Scope } from "./types.ts";
@@ -13,6 +14,8 @@ const RESTART_PATIENCE = 10 * SECOND;
 export interface FixOptions {
   restart: boolean;
   dryRun: boolean;
+  /** Whether `confirm` waits for a person. */
+  asks: boolean;
   /** Shows the change, and says whether to make it. Under `dryRun` the answer is not used. */
   confirm(finding: Finding, summary: string, diff: string | undefined): Promise<boolean>;
   onProgress?: ((label: string) => void) | undefined;
@@ -31,13 +34,13 @@ export async function fix(scope: Scope, options: FixOptions): Promise<Report & {
       (finding) => finding.repair && !tried.some((other) => isSameFinding(other, finding)),
     );
     if (pending.length === 0) break;
+    const mask = new Install(scope).mask();
     // Restarts last, so that a service starts on mended files.
     for (const finding of pending.toSorted(
       (a, b) => Number(a.repair?.kind === "restart") - Number(b.repair?.kind === "restart"),
     )) {
-      const mask = new Install(scope).mask();
       const { fixed, repairNote } = await attempt(finding, { scope, options, run, mask });
-      tried.push({ ...finding, fixed, repairNote: repairNote && mask(repairNote) });
+      tried.push({ ...finding, fixed, repairNote: repairNote && oneLine(mask(repairNote), Number.POSITIVE_INFINITY) });
     }
     if (tried.some(({ fixed }) => fixed)) report = await examine(scope, options);
   }
@@ -78,8 +81,12 @@ async function attempt(found: Finding, context: Context): Promise<Result> {
     if (options.dryRun) return { repairNote: `Would do: ${repair.summary}.` };
     if (!isWanted) return { repairNote: "Not repaired, because it was not confirmed. --yes does not ask." };
     // The question may have stood for a long time.
-    const lateObstacle = await (await lookAgain(finding, scope))?.repair?.obstacle?.();
-    return lateObstacle ? { repairNote: `Not repaired. ${lateObstacle}` } : await carryOut(finding, repair, context);
+    const latest = options.asks ? await lookAgain(finding, scope) : finding;
+    if (latest?.repair?.summary !== repair.summary)
+      return { repairNote: "Not repaired, because things have changed meanwhile. Run the doctor again." };
+    const lateObstacle = options.asks && (await latest.repair.obstacle?.());
+    if (lateObstacle) return { repairNote: `Not repaired. ${lateObstacle}` };
+    return await carryOut(finding, latest.repair, context);
   } catch (error) {
     return { repairNote: `The repair failed: ${messageOf(error)}` };
   }
@@ -89,16 +96,21 @@ async function carryOut(finding: Finding, repair: Repair, { scope, options, run 
   options.onProgress?.(`repair of ${finding.id}`);
   const backups: Backup[] = [];
   for (const file of repair.files) backups.push(await run.keep(file));
-  const note = await repair.apply();
-  if (repair.kind === "salvage") return { repairNote: note };
-
-  const giveUpAt = Date.now() + (repair.kind === "restart" ? RESTART_PATIENCE : 0);
-  for (;;) {
-    if (!(await lookAgain(finding, scope)))
-      return { fixed: true, repairNote: [`${repair.summary}.`, note].filter(Boolean).join(" ") };
-    if (Date.now() >= giveUpAt) break;
-    await sleep(SECOND);
+  let note: string | undefined;
+  try {
+    note = await repair.apply();
+  } catch (error) {
+    run.forget(backups);
+    throw error;
   }
+  if (repair.kind === "salvage") {
+    run.forget(backups);
+    return { repairNote: note };
+  }
+
+  if (repair.kind === "restart") await waitForService(finding, scope);
+  if (!(await lookAgain(finding, scope)))
+    return { fixed: true, repairNote: [`${repair.summary}.`, note].filter(Boolean).join(" ") };
   if (repair.kind === "restart")
     return { repairNote: "The service was restarted, and the fault still shows. Run the doctor again in a minute." };
   // Putting a copy back under a live writer would lose what it has written since.
@@ -108,5 +120,14 @@ async function carryOut(finding: Finding, repair: Repair, { scope, options, run 
     };
   }
   for (const backup of backups) await restore(backup);
+  run.forget(backups);
   return { repairNote: "The repair did not help, and was rolled back." };
+}
+
+/** A service that is still starting shows other faults, such as a port with nothing on it. */
+async function waitForService(finding: Finding, scope: Scope): Promise<void> {
+  for (const giveUpAt = Date.now() + RESTART_PATIENCE; Date.now() < giveUpAt; await sleep(SECOND)) {
+    const { findings } = await examine(scope, { only: finding });
+    if (!findings.some((other) => other.subject === finding.subject && isProblem(other))) return;
+  }
 }

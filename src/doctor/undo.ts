@@ -1,5 +1,7 @@
+import { basename, dirname } from "node:path";
 import { UserError } from "../base/errors.ts";
 import { Install } from "./evidence/install.ts";
+import type { ProfileEvidence } from "./evidence/profile.ts";
 import { BackupRun, digestOf, restore } from "./repairs/backups.ts";
 import { whatToStop } from "./repairs/in-use.ts";
 import type { Scope } from "./types.ts";
@@ -20,12 +22,12 @@ export async function undo(scope: Scope, force: boolean): Promise<Undone> {
 
   const { profiles } = new Install(scope);
   for (const { file, after } of originals) {
-    const users = /\.(db|log)$|sessions\.json$/.test(file) ? profiles : [];
-    const obstacle = await whatToStop(file, users);
+    const obstacle = await whatToStop(file, usersOf(file, profiles));
     if (obstacle) throw new UserError(`Nothing was undone. ${obstacle}`);
-    if (!force && after && after !== (await digestOf(file))) {
+    if (!force && after !== (await digestOf(file))) {
+      const doubt = after ? "has changed since the repair" : "may have changed since the repair, which was cut short";
       throw new UserError(
-        `Nothing was undone: ${file} has changed since the repair. --yes undoes it anyway, and keeps a copy of it as it is now.`,
+        `Nothing was undone: ${file} ${doubt}. --yes undoes it anyway, and keeps a copy of it as it is now.`,
       );
     }
   }
@@ -37,4 +39,11 @@ export async function undo(scope: Scope, force: boolean): Promise<Undone> {
   run.manifest.undone = true;
   run.save();
   return { restored: originals.map(({ file }) => file), kept: `${run.folder}/${label}` };
+}
+
+/** The profiles whose gateway writes the file. None writes the settings. */
+function usersOf(file: string, profiles: ProfileEvidence[]): ProfileEvidence[] {
+  if (/^(kanban|kerux)\.db$/.test(basename(file))) return profiles;
+  if (!/\.(db|log)$|sessions\.json$/.test(file)) return [];
+  return profiles.filter(({ home }) => [dirname(file), dirname(dirname(file))].includes(home.dir));
 }

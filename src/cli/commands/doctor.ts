@@ -8,12 +8,12 @@ import { fix } from "../../doctor/fix.ts";
 import type { Report, Scope } from "../../doctor/types.ts";
 import { undo } from "../../doctor/undo.ts";
 import { replaceFile } from "../../home/edit.ts";
-import { DEFAULT_PROFILE } from "../../home/paths.ts";
+import { aimAt } from "../doctor/aim.ts";
 import { type AuditOptions, presentMetrics } from "../doctor/metrics.ts";
 import { reportJson, reportMarkdown, reportText, SCHEMA_VERSION } from "../doctor/render.ts";
-import { orHermesHome, type ScopeOptions, scopeOf } from "../doctor/scope.ts";
+import { type ScopeOptions, scopeOf } from "../doctor/scope.ts";
 import { painter, Questions, showProgress } from "../doctor/terminal.ts";
-import { type Options, print, printJson, remark, shellWord } from "../output.ts";
+import { type Options, print, printJson, remark } from "../output.ts";
 
 interface DoctorOptions extends Options, ScopeOptions, AuditOptions {
   fix?: boolean;
@@ -46,26 +46,18 @@ async function diagnose(scope: Scope, options: DoctorOptions): Promise<void> {
   const report =
     options.fix || options.dryRun ? await repair(scope, options) : await examine(scope, { onProgress: showProgress });
   showProgress("");
-  aimCommands(report, scope, options);
+  const aim = aimAt(scope, options);
+  for (const finding of report.findings) finding.remedy = aim(finding.remedy, finding.profile);
   if (options.json) printJson(reportJson(report, scope, options.restart ?? false));
-  else process.stdout.write(`${reportText(report, scope, painter(process.stdout), options.verbose ?? false)}\n`);
+  else
+    process.stdout.write(
+      `${reportText(report, scope, { paint: painter(process.stdout), aim, verbose: options.verbose ?? false })}\n`,
+    );
   if (options.report) {
     replaceFile(options.report, reportMarkdown(report, scope).replaceAll(`${homedir()}/`, "~/"));
     remark(`The report is in ${options.report}.`);
   }
   process.exitCode = report.skipped.some(({ crashed }) => crashed) ? 2 : report.findings.some(isProblem) ? 1 : 0;
-}
-
-/** A remedy's commands must work as they are printed, on the home and profile that were examined. */
-function aimCommands({ findings }: Report, { root }: Scope, options: DoctorOptions): void {
-  const home = orHermesHome(options).home ? ` --home ${shellWord(root)}` : "";
-  const hasProfiles = findings.some(({ profile }) => profile && profile !== DEFAULT_PROFILE);
-  for (const finding of findings) {
-    const profile = finding.profile && hasProfiles ? ` -p ${finding.profile}` : "";
-    finding.remedy = finding.remedy.replaceAll("`kerux ", `\`kerux${home}${profile} `);
-    if (finding.profile !== DEFAULT_PROFILE)
-      finding.remedy = finding.remedy.replace(/`hermes (?!-p)/g, `\`hermes${profile} `);
-  }
 }
 
 async function repair(scope: Scope, options: DoctorOptions): Promise<Report> {
@@ -75,6 +67,7 @@ async function repair(scope: Scope, options: DoctorOptions): Promise<Report> {
     const report = await fix(scope, {
       restart: options.restart ?? false,
       dryRun,
+      asks: !options.yes,
       onProgress: showProgress,
       async confirm({ title, id }, summary, diff) {
         showProgress("");
@@ -86,7 +79,8 @@ async function repair(scope: Scope, options: DoctorOptions): Promise<Report> {
       },
     });
     showProgress("");
-    if (report.backups) remark(`Backups are in ${report.backups}. \`kerux doctor --undo\` restores them.`);
+    if (report.backups)
+      remark(`Backups are in ${report.backups}. ${aimAt(scope, options)("`kerux doctor --undo`")} restores them.`);
     return report;
   } finally {
     questions.close();

@@ -1,8 +1,9 @@
 import { areaOf, CATALOGUE } from "../../base/findings.ts";
-import { plural } from "../../base/text.ts";
+import { plural, printable } from "../../base/text.ts";
 import { VERSION } from "../../base/version.ts";
 import { isProblem } from "../../doctor/examine.ts";
 import type { Finding, Report, Scope } from "../../doctor/types.ts";
+import type { Aim } from "./aim.ts";
 
 export const SCHEMA_VERSION = 1;
 
@@ -102,7 +103,13 @@ function details(finding: Finding, report: Report): [label: string, text: string
   ];
 }
 
-export function reportText(report: Report, scope: Scope, paint: Paint, verbose: boolean): string {
+interface TextStyle {
+  paint: Paint;
+  aim: Aim;
+  verbose: boolean;
+}
+
+export function reportText(report: Report, scope: Scope, { paint, aim, verbose }: TextStyle): string {
   const isBrief = (finding: Finding): boolean => finding.severity === "info" && !finding.repairNote && !verbose;
   const describe = (finding: Finding): string => {
     const label = finding.fixed
@@ -127,13 +134,13 @@ export function reportText(report: Report, scope: Scope, paint: Paint, verbose: 
     (finding) => isFixable(finding, false) && !finding.fixed && !finding.repairNote,
   ).length;
   return [
-    `Examined ${scope.root}`,
+    `Examined ${printable(scope.root)}`,
     ...areas
       .filter(([, findings]) => findings.length > 0)
       .map(([area, findings]) => [paint("bold", area), ...findings.map(describe)].join("\n")),
     noteLines.length > 0 && [`${paint("bold", "For information")} (-v shows the evidence)`, ...noteLines].join("\n"),
     unchecked.length > 0 && [paint("bold", "Not checked"), ...unchecked].join("\n"),
-    `${passed(report)}\n${paint(report.findings.some(isProblem) ? "red" : "green", verdict(report))}${fixable > 0 ? ` \`kerux doctor --fix\` can repair ${plural(fixable, "finding")}.` : ""}`,
+    `${passed(report)}\n${paint(report.findings.some(isProblem) ? "red" : "green", verdict(report))}${fixable > 0 ? ` ${aim("`kerux doctor --fix`", scope.profile)} can repair ${plural(fixable, "finding")}.` : ""}`,
   ]
     .filter(Boolean)
     .join("\n\n");

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
-import { messageOf } from "../../base/errors.ts";
-import { type Connection, isDamage, quoteName, withDatabase } from "../../base/sqlite.ts";
-import { column, dataTables, isVirtual, schemaOf } from "../../store/inspect.ts";
+import { messageOf, UserError } from "../../base/errors.ts";
+import { type Connection, isDamage, isSqliteError, quoteName, withDatabase } from "../../base/sqlite.ts";
+import { column, dataTables, isVirtual, type SchemaObject, schemaOf } from "../../store/inspect.ts";
 
 /** Above this, reading every page belongs to `--deep`. */
 export const LARGE_DATABASE = 64 * 1024 * 1024;
@@ -20,6 +20,11 @@ export interface Health {
 
 export function fileSize(path: string): number {
   return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+}
+
+/** Whether the error blames a file of the home, and not the code that read it. */
+export function isUnreadable(error: unknown): boolean {
+  return error instanceof UserError || isSqliteError(error);
 }
 
 /** SQLite's complaint about the file's contents while doing `work`, if it has one. */
@@ -41,9 +46,10 @@ export function examineDatabase(path: string, deep: boolean): Health {
       const schema = schemaOf(db);
       health.faults = [...new Set([...(thorough ? checkIntegrity(db) : []), ...touchEveryTree(db)])];
       // Lost shadow tables make an index impossible even to drop, so the file has to be rebuilt.
+      health.faults.push(...lostShadowTables(schema).map((name) => `the table ${name} of a search index is gone`));
       for (const { name } of schema.filter(isVirtual)) {
         const fault = complaintAbout(() => db.prepare(`SELECT rowid FROM ${quoteName(name)} LIMIT 0`));
-        if (fault?.includes("vtable constructor")) health.faults.push(fault);
+        if (fault?.includes("vtable constructor") && !health.faults.includes(fault)) health.faults.push(fault);
       }
       const scan = (name: string): unknown => column(db, `SELECT count(*) FROM ${quoteName(name)} NOT INDEXED`);
       const broken =
@@ -58,6 +64,17 @@ export function examineDatabase(path: string, deep: boolean): Health {
     loss: unreadable.includes("not a database") ? "header" : unreadable.includes("already exists") ? "none" : "rows",
     thorough,
   };
+}
+
+function lostShadowTables(schema: readonly SchemaObject[]): string[] {
+  const needed = schema
+    .filter((object) => isVirtual(object) && /USING fts5/i.test(object.sql))
+    .flatMap(({ name, sql }) => {
+      const docsize = /\bcolumnsize\s*=\s*['"]?0/i.test(sql) ? [] : ["docsize"];
+      const content = /\bcontent\s*=/i.test(sql) ? [] : ["content"];
+      return ["data", "idx", "config", ...docsize, ...content].map((part) => `${name}_${part}`);
+    });
+  return needed.filter((name) => !schema.some((object) => object.name === name));
 }
 
 function checkIntegrity(db: Connection): string[] {

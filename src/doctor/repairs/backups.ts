@@ -13,7 +13,7 @@ import {
 import { homedir } from "node:os";
 import { basename, dirname, join, sep } from "node:path";
 import { readText } from "../../base/files.ts";
-import { copyLiveDatabase } from "../../base/sqlite.ts";
+import { copyLiveDatabase, finishClosing } from "../../base/sqlite.ts";
 import { replaceFile } from "../../home/edit.ts";
 import { fileSize } from "../evidence/damage.ts";
 import { restoreDatabase } from "./database.ts";
@@ -52,6 +52,8 @@ export async function digestOf(file: string): Promise<string> {
 
 /** The backups of one `--fix`. The folder appears with the first of them. */
 export class BackupRun {
+  #taken = 0;
+
   constructor(
     readonly folder: string,
     readonly manifest: Manifest,
@@ -72,10 +74,16 @@ export class BackupRun {
 
   /** On disk, and in the manifest, before the file is touched. */
   async keep(file: string): Promise<Backup> {
-    const backup = { file, copy: await this.copyAside(file, String(this.manifest.backups.length + 1)) };
+    const backup = { file, copy: await this.copyAside(file, String(++this.#taken)) };
     this.manifest.backups.push(backup);
     this.save();
     return backup;
+  }
+
+  /** For files that are as they were. Their copies stay, and `--undo` looks past them to the last real change. */
+  forget(backups: readonly Backup[]): void {
+    this.manifest.backups = this.manifest.backups.filter((backup) => !backups.includes(backup));
+    if (backups.length > 0) this.save();
   }
 
   async copyAside(file: string, label: string): Promise<string | null> {
@@ -83,6 +91,7 @@ export class BackupRun {
     if (!existsSync(file)) return null;
     const real = realpathSync(file);
     const copy = join(this.folder, label, basename(file));
+    if (isDatabase(file)) await finishClosing();
     const isLive = isDatabase(file) && otherHolders(file).length > 0;
     // The bytes themselves where that is safe: they are the only true copy of a damaged database.
     const suffixes = !isLive && fileSize(`${real}-wal`) > 0 ? ["", "-wal"] : [""];

@@ -1,11 +1,12 @@
-import { copyFileSync, existsSync, realpathSync, rmSync } from "node:fs";
-import { UserError } from "../../base/errors.ts";
-import { type Connection, withDatabase } from "../../base/sqlite.ts";
+import { copyFileSync, existsSync, realpathSync } from "node:fs";
+import { messageOf, UserError } from "../../base/errors.ts";
+import { fileStamp } from "../../base/files.ts";
+import { type Connection, finishClosing, isStorageFault, withDatabase } from "../../base/sqlite.ts";
 import { plural } from "../../base/text.ts";
 import { examineDatabase, fileSize, type Health, LARGE_DATABASE } from "../evidence/damage.ts";
 import type { ProfileEvidence } from "../evidence/profile.ts";
 import type { Repair } from "../types.ts";
-import { whatToStop } from "./in-use.ts";
+import { otherHolders, whatToStop } from "./in-use.ts";
 import { salvage, type TableResult } from "./salvage.ts";
 import { replaceWith } from "./swap.ts";
 
@@ -23,15 +24,29 @@ export function sqlRepair(
     obstacle: async () => (fileSize(file) > LARGE_DATABASE ? whatToStop(file, [user]) : undefined),
     async apply() {
       const isInUse = !!(await whatToStop(file, [user]));
-      withDatabase(file, "write", (db) => {
+      await finishClosing();
+      const note = withDatabase(file, "write", (db) => {
         db.exec("PRAGMA synchronous = FULL; BEGIN IMMEDIATE");
         change(db);
         db.exec("COMMIT");
-        if (!isInUse) db.exec("VACUUM");
+        return isInUse ? "The file is in use, so it was not vacuumed." : vacuum(db);
       });
-      return isInUse ? "The file is in use, so it was not vacuumed." : undefined;
+      // The last connection to close moves the WAL into the file, but only if it is this one, which may write.
+      await finishClosing();
+      return note;
     },
   };
+}
+
+/** The change is committed by now, so a lock or a full disk is only worth a remark. */
+function vacuum(db: Connection): string | undefined {
+  try {
+    db.exec("VACUUM");
+    return undefined;
+  } catch (error) {
+    if (!isStorageFault(error)) throw error;
+    return `It was not vacuumed: ${messageOf(error)}.`;
+  }
 }
 
 /** Undefined when nothing of the file can be read. `users` are the profiles whose Hermes gateway may open it. */
@@ -49,7 +64,7 @@ export function damageRepair(file: string, { loss }: Health, users: readonly Pro
     summary: `Save the readable rows of ${file} into a new file beside it`,
     kind: "salvage",
     files: [file],
-    obstacle,
+    obstacle: async () => earlierSalvage(file) ?? (await obstacle()),
     apply: () => saveBeside(file),
   };
 }
@@ -58,13 +73,19 @@ const isLossy = ({ lost }: TableResult): boolean => lost !== 0;
 
 async function rebuild(file: string): Promise<string> {
   let results: TableResult[] = [];
+  const state = (): string => `${fileStamp(file)} ${fileSize(`${file}-wal`)}`;
   await replaceWith(file, async (temporary) => {
+    const before = state();
     results = salvage(file, temporary);
+    await finishClosing();
     // Losing rows is the operator's decision, never the doctor's.
     if (results.some(isLossy)) throw new UserError(await saveBeside(file));
     const [fault] = examineDatabase(temporary, true).faults;
     if (fault) throw new UserError(`The rebuilt file is not sound either: ${fault}`);
-    emptyWal(file);
+    // Copying a large file takes long enough for a gateway to start.
+    if (state() !== before || otherHolders(file).length > 0)
+      throw new UserError(`Something began to use ${file} meanwhile. Stop it, and try again.`);
+    await emptyWal(file);
   });
   return `All ${plural(
     results.reduce((sum, { saved }) => sum + saved, 0),
@@ -72,11 +93,21 @@ async function rebuild(file: string): Promise<string> {
   )} were kept.`;
 }
 
+/** The operator may have worked on it since, so it is never overwritten. */
+function earlierSalvage(file: string): string | undefined {
+  return existsSync(`${file}.salvaged`)
+    ? `${file}.salvaged holds the rows that an earlier run saved. Move it away to save them afresh.`
+    : undefined;
+}
+
 async function saveBeside(file: string): Promise<string> {
+  const earlier = earlierSalvage(file);
+  if (earlier) return earlier;
   const target = `${file}.salvaged`;
   let results: TableResult[] = [];
-  const write = (temporary: string): void => {
+  const write = async (temporary: string): Promise<void> => {
     results = salvage(file, temporary);
+    await finishClosing();
   };
   await replaceWith(target, write, file);
   const losses = results
@@ -89,7 +120,8 @@ async function saveBeside(file: string): Promise<string> {
 }
 
 /** The old file's write-ahead log would be replayed into the new file and ruin it, so SQLite must finish it first. */
-function emptyWal(file: string): void {
+async function emptyWal(file: string): Promise<void> {
+  await finishClosing();
   if (fileSize(`${file}-wal`) > 0)
     withDatabase(file, "salvage", (db) => db.exec("PRAGMA writable_schema = ON; PRAGMA wal_checkpoint(TRUNCATE)"));
   if (fileSize(`${file}-wal`) > 0)
@@ -98,10 +130,10 @@ function emptyWal(file: string): void {
 
 /** Puts a copy in a database's place. Nobody may have it open, and its present state must have been kept. */
 export async function restoreDatabase(copy: string, file: string): Promise<void> {
-  await replaceWith(file, (temporary) => {
+  await replaceWith(file, async (temporary) => {
     copyFileSync(copy, temporary);
-    for (const suffix of ["-wal", "-shm"]) rmSync(file + suffix, { force: true });
+    if (existsSync(`${copy}-wal`)) copyFileSync(`${copy}-wal`, `${temporary}-wal`);
+    // With both logs finished, one rename is the whole change.
+    for (const database of [temporary, file]) await emptyWal(database);
   });
-  if (existsSync(`${copy}-wal`))
-    await replaceWith(`${file}-wal`, (temporary) => copyFileSync(`${copy}-wal`, temporary), file);
 }

@@ -15,12 +15,14 @@ export async function gatewayCommand(profile: ProfileEvidence, verb: "stop" | "r
   return `hermes ${profile.name === DEFAULT_PROFILE ? "" : `-p ${profile.name} `}gateway ${verb}`;
 }
 
-/** What must be stopped before `file` can be replaced: the Hermes gateway of one of `users`, or whatever has it open. */
+/** What must be stopped before `file` can be replaced: the gateway of one of `users`, or whatever has it open. */
 export async function whatToStop(file: string, users: readonly ProfileEvidence[]): Promise<string | undefined> {
   for (const profile of users) {
-    if (await profile.hermes()) {
+    if (file !== profile.home.database && (await profile.hermes())) {
       return `The running gateway of profile ${profile.name} uses ${file}. Stop it first: ${await gatewayCommand(profile, "stop")}`;
     }
+    if (file === profile.home.database && profile.kerux())
+      return `The running Kerux gateway of profile ${profile.name} uses ${file}. Stop it first.`;
   }
   const holders = otherHolders(file);
   return holders.length > 0

@@ -25,6 +25,11 @@ export function salvage(from: string, to: string): TableResult[] {
     // With writable_schema, SQLite reads past a malformed schema row and the end of a cut file.
     db.exec("PRAGMA writable_schema = ON; PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
     rows(db, "ATTACH ? AS old", `${pathToFileURL(from)}?mode=ro`);
+    const keep = (pragmas: string[]): void => {
+      for (const name of pragmas) db.exec(`PRAGMA main.${name} = ${Number(column(db, `PRAGMA old.${name}`)[0])}`);
+    };
+    // These two can be set only while the file is empty.
+    keep(["page_size", "auto_vacuum"]);
     const schema = schemaOf(db, "old");
     const results = dataTables(schema).map((table) => copyTable(db, table, schema));
     if (columnsOf(db, "sqlite_sequence").length > 0) {
@@ -44,8 +49,7 @@ export function salvage(from: string, to: string): TableResult[] {
     for (const type of ["index", "trigger"]) {
       for (const { sql } of schema.filter((object) => object.type === type && object.sql)) db.exec(sql);
     }
-    for (const name of ["user_version", "application_id"])
-      db.exec(`PRAGMA main.${name} = ${Number(column(db, `PRAGMA old.${name}`)[0])}`);
+    keep(["user_version", "application_id"]);
     const isWal = column(db, "PRAGMA old.journal_mode")[0] === "wal";
     db.exec(`DETACH old; PRAGMA journal_mode = ${isWal ? "WAL" : "DELETE"}`);
     return results;
@@ -84,20 +88,25 @@ function copyTable(db: Connection, { name: table, sql }: SchemaObject, schema: r
     );
   }
   const saved = Number(column(db, `SELECT count(*) FROM main.${quoteName(table)}`)[0]);
-  const lost = Math.max(saved, ...numbers(byIndex(hasRowid ? "count(+rowid)" : "count(*)"))) - saved;
+  const counts = numbers(byIndex(hasRowid ? "count(+rowid)" : "count(*)"));
+  // Where one index agrees with a table that reads to its end, another that counts more is itself at fault.
+  const lost = isWhole && counts.includes(saved) ? 0 : Math.max(saved, ...counts) - saved;
   return { table, saved, lost: isWhole || lost > 0 ? lost : undefined };
 }
 
 /** Halves each range of row ids that fails, until only the unreadable rows are left out. */
 function copyAroundDamage(db: Connection, copy: string, lastRowid: number): void {
-  const statement = db.prepare(`${copy} WHERE rowid BETWEEN ? AND ?`);
+  const many = db.prepare(`${copy} WHERE rowid BETWEEN ? AND ?`);
+  // A range reads one row past its end, which would cost the last row before a damaged page.
+  const one = db.prepare(`${copy} WHERE rowid = ?`);
   const ranges: [number, number][] = [
     [0, lastRowid],
     [lastRowid + 1, Number.MAX_SAFE_INTEGER],
   ];
   for (let at = 0; at < ranges.length && at < MAX_FAILED_READS; at++) {
     const [low = 0, high = 0] = ranges[at] ?? [];
-    if (!complaintAbout(() => statement.run(low, high)) || low === high || low > lastRowid) continue;
+    if (!complaintAbout(() => (low === high ? one.run(low) : many.run(low, high))) || low === high || low > lastRowid)
+      continue;
     const middle = Math.floor(low + (high - low) / 2);
     ranges.push([low, middle], [middle + 1, high]);
   }

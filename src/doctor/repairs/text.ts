@@ -1,7 +1,8 @@
 import { createReadStream, createWriteStream, realpathSync } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { createPatch } from "diff";
-import { readText } from "../../base/files.ts";
+import { UserError } from "../../base/errors.ts";
+import { fileStamp, readText } from "../../base/files.ts";
 import { maskAssignments } from "../../base/secrets.ts";
 import { editFile } from "../../home/edit.ts";
 import type { Repair } from "../types.ts";
@@ -24,13 +25,16 @@ export function textRepair(file: string, summary: string, change: (text: string)
 
 /** Streams, because a log can be of any size and need not be valid UTF-8. */
 export function stripNulBytes(file: string): Promise<void> {
-  return replaceWith(realpathSync(file), (temporary) =>
-    pipeline(
+  return replaceWith(realpathSync(file), async (temporary) => {
+    const before = fileStamp(file);
+    await pipeline(
       createReadStream(file),
       async function* (chunks: AsyncIterable<Buffer>) {
         for await (const chunk of chunks) yield chunk.includes(0) ? chunk.filter((byte) => byte !== 0) : chunk;
       },
       createWriteStream(temporary, { mode: 0o600 }),
-    ),
-  );
+    );
+    if (fileStamp(file) !== before)
+      throw new UserError(`Something wrote to ${file} meanwhile. Stop it, and try again.`);
+  });
 }
