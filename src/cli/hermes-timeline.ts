@@ -10,6 +10,11 @@ import { requireHome } from "./context.ts";
 import { orHermesHome, scopeOf } from "./doctor/scope.ts";
 import { type Options, print, remark } from "./output.ts";
 
+/** How long after its time a record may reach its file, and still be followed. */
+const LATEST_WRITE = 30 * SECOND;
+/** Reading from a little earlier keeps a record's later twin from passing for a new one. */
+const TWIN_MARGIN = 2 * SECOND;
+
 interface TimelineOptions extends Options {
   follow?: boolean;
   level?: Level;
@@ -29,12 +34,12 @@ export async function showHermesTimeline(options: TimelineOptions, limit: number
   const { level = "debug", turn } = options;
   const isWanted = (line: LogLine): boolean =>
     isAtLeast(line.level ?? "info", level) && (!turn || line.session === turn || line.message.includes(turn));
-  const read = async (since: number): Promise<LogLine[]> => {
-    const sources = await Promise.all(logFiles(home, since).map((file) => readLog(file, since, limit, isWanted)));
+  const read = async (since: number, most: number): Promise<LogLine[]> => {
+    const sources = await Promise.all(logFiles(home, since).map((file) => readLog(file, since, most, isWanted)));
     const journal =
       unit && !(unit instanceof NoSystemd) ? await orNoSystemd(readJournal(unit, since || Date.now() - 7 * DAY)) : [];
     if (journal instanceof NoSystemd) remark(`The journal is left out: ${journal.message}`);
-    return mergeLines([...sources, journal instanceof NoSystemd ? [] : journal.filter(isWanted)]).slice(-limit);
+    return mergeLines([...sources, journal instanceof NoSystemd ? [] : journal.filter(isWanted)]).slice(-most);
   };
   const show = ({ time, level = "info", logger, session, message, source }: LogLine): void => {
     const origin = source.startsWith("journal") ? "journal" : basename(source).replace(/:\d+$/, "");
@@ -46,14 +51,35 @@ export async function showHermesTimeline(options: TimelineOptions, limit: number
       );
   };
 
-  // While following, the newest records are held back until the journal has had time for its copy of them.
-  const settled = (): number => (options.follow ? Date.now() - SECOND : Number.POSITIVE_INFINITY);
-  let shownUntil = (options.since ?? 1) - 1;
-  do {
-    const until = settled();
-    for (const line of await read(Math.max(0, shownUntil - 2 * SECOND)))
-      if (line.time > shownUntil && line.time <= until) show(line);
-    shownUntil = until;
-    if (options.follow) await sleep(SECOND);
-  } while (options.follow && process.stdout.writable);
+  const startedAt = Date.now();
+  const first = await read(options.since ?? 0, limit);
+  first.forEach(show);
+  if (!options.follow) return;
+
+  // What the limit has cut off stays unshown.
+  const start = first.length === limit ? (first[0]?.time ?? 0) : (options.since ?? 0);
+  let shown = new Set(identify(first).keys());
+  for (let lastRead = startedAt; process.stdout.writable; ) {
+    await sleep(SECOND);
+    const since = Math.max(start, lastRead - LATEST_WRITE);
+    lastRead = Date.now();
+    // The newest records are held back until their tracebacks and their twins in other sources have been written.
+    const lines = [...identify(await read(since - TWIN_MARGIN, Number.POSITIVE_INFINITY))].filter(
+      ([key, { time }]) => shown.has(key) || time <= lastRead - SECOND,
+    );
+    for (const [key, line] of lines) if (!shown.has(key) && line.time >= since) show(line);
+    shown = new Set(lines.map(([key]) => key));
+  }
+}
+
+/** Keys that stay the same when a file is rotated, and differ for a record that is repeated. */
+function identify(lines: readonly LogLine[]): Map<string, LogLine> {
+  const repeats = new Map<string, number>();
+  return new Map(
+    lines.map((line) => {
+      const key = `${line.time} ${line.logger} ${line.message.split("\n")[0]}`;
+      repeats.set(key, (repeats.get(key) ?? 0) + 1);
+      return [`${repeats.get(key)} ${key}`, line];
+    }),
+  );
 }

@@ -5,7 +5,7 @@ import type { ProfileEvidence } from "../../doctor/evidence/profile.ts";
 import { requireHome } from "../context.ts";
 import { type AuditOptions, presentMetrics } from "../doctor/metrics.ts";
 import { orHermesHome, scopeOf } from "../doctor/scope.ts";
-import { type Options, print, printJson, table } from "../output.ts";
+import { type Options, print, printJson, remark, table } from "../output.ts";
 
 export async function audit(options: Options & AuditOptions): Promise<void> {
   const before = options.compare ? loadSnapshot(options.compare) : undefined;
@@ -14,7 +14,7 @@ export async function audit(options: Options & AuditOptions): Promise<void> {
   const reading = profile.reading();
   if ("fault" in reading) throw reading.fault;
 
-  const { issues, metrics } = await auditSkills(profile);
+  const { issues, metrics } = await auditSkills(profile, remark);
   const { json, text } = presentMetrics(metrics, before, options);
   const rows = issues.map(({ severity, kind, skill, path, detail }) => [
     severity,

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { buildPrompt } from "../../agent/prompt.ts";
+import { messageOf } from "../../base/errors.ts";
 import { countCharacters } from "../../base/text.ts";
 import { stateDatabase } from "../../hermes/sessions.ts";
 import { readStandingContext } from "../../memory/context.ts";
@@ -10,10 +11,9 @@ import { column } from "../../store/inspect.ts";
 import { readLedger } from "../../store/sqlite-queries.ts";
 import { chooseToolsets, createTools } from "../../tools/toolsets.ts";
 import { skillsOf } from "../checks/routes.ts";
-import { fileSize } from "../evidence/damage.ts";
+import { fileSize, isUnreadable } from "../evidence/damage.ts";
 import type { Install } from "../evidence/install.ts";
 import type { ProfileEvidence } from "../evidence/profile.ts";
-import { NotChecked } from "../types.ts";
 import { type Metric, timing } from "./metrics.ts";
 
 const NEWEST_STEPS = 5000;
@@ -31,8 +31,8 @@ export async function measure(install: Install, since: number, skip: (why: strin
         const own = await gather(profile, Math.max(since, profile.since));
         metrics.push(...own.map((metric) => ({ ...metric, name: `${profile.name}: ${metric.name}` })));
       } catch (error) {
-        if (!(error instanceof NotChecked)) throw error;
-        skip(`Profile ${profile.name} was measured only in part: ${error.message}.`);
+        if (!isUnreadable(error)) throw error;
+        skip(`Profile ${profile.name} was measured only in part: ${messageOf(error)}`);
       }
     }
   }

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { sql } from "kysely";
+import { messageOf } from "../../base/errors.ts";
 import { readText } from "../../base/files.ts";
 import type { Severity } from "../../base/findings.ts";
 import { parseJsonObject } from "../../base/json.ts";
@@ -11,6 +12,7 @@ import type { Skill } from "../../skills/library.ts";
 import { column } from "../../store/inspect.ts";
 import { readLedger } from "../../store/sqlite-queries.ts";
 import { skillsOf } from "../checks/routes.ts";
+import { isUnreadable } from "../evidence/damage.ts";
 import type { ProfileEvidence } from "../evidence/profile.ts";
 import type { Metric } from "./metrics.ts";
 
@@ -37,19 +39,33 @@ export interface SkillIssue {
   detail: string;
 }
 
-export async function auditSkills(profile: ProfileEvidence): Promise<{ issues: SkillIssue[]; metrics: Metric[] }> {
+export async function auditSkills(
+  profile: ProfileEvidence,
+  skip: (why: string) => void,
+): Promise<{ issues: SkillIssue[]; metrics: Metric[] }> {
   const skills = profile.skills.list();
   const issues: SkillIssue[] = [];
   const report = (kind: SkillIssue["kind"], { name, path }: { name: string; path?: string }, detail: string): unknown =>
     issues.push({ kind, severity: SEVERITY[kind], skill: name, path, detail });
 
+  const orNone = async <T>(what: string, read: () => T[] | Promise<T[]>): Promise<T[]> => {
+    try {
+      return await read();
+    } catch (error) {
+      if (!isUnreadable(error)) throw error;
+      skip(`${what} are left out: ${messageOf(error)}`);
+      return [];
+    }
+  };
+
+  const jobs = await orNone("Scheduled jobs", () => readJobs(profile.home));
   const references = [
     ...profile
       .routes()
       .flatMap((route) =>
         skillsOf(route).map((name) => ({ name, by: `route ${route.name}`, library: profile.webhookSkills })),
       ),
-    ...readJobs(profile.home).flatMap((job) =>
+    ...jobs.flatMap((job) =>
       (job.enabled && !job.profile ? job.skills : []).map((name) => ({
         name,
         by: `job ${job.name}`,
@@ -57,7 +73,11 @@ export async function auditSkills(profile: ProfileEvidence): Promise<{ issues: S
       })),
     ),
   ];
-  const used = await usedNames(profile);
+  const calls = [
+    ...(await orNone("Hermes's uses of skills", () => hermesCalls(profile))),
+    ...(await orNone("Kerux's uses of skills", () => keruxUses(profile))),
+  ];
+  const used = usedNames(profile, calls);
   for (const { name, by, library } of references) {
     const [skill] = library.find(name);
     if (skill) used.add(skill.name);
@@ -104,28 +124,27 @@ function rootOf({ path, relative }: Skill): string {
   return path.slice(0, -join(relative, "SKILL.md").length);
 }
 
-/** From Hermes's counters and tool calls, and from Kerux's journal. */
-async function usedNames(profile: ProfileEvidence): Promise<Set<string>> {
+function hermesCalls(profile: ProfileEvidence): string[] {
+  const query = "SELECT tool_calls FROM messages WHERE tool_calls LIKE '%skill_view%'";
+  return profile.readState((db) => column<string>(db, query)) ?? [];
+}
+
+async function keruxUses({ home, name }: ProfileEvidence): Promise<string[]> {
+  const uses = sql<{ used: string }>`
+    select distinct coalesce(json_extract(data, '$.skills'), json_extract(data, '$.message.toolCalls'), '') as used
+    from steps join turns on turns.id = turn_id
+    where profile = ${name} and (type = 'prompt' or (type = 'model_reply' and data like '%"skill_view"%'))`;
+  return (await readLedger(home.database, (db) => uses.execute(db)))?.rows.map(({ used }) => used) ?? [];
+}
+
+/** From Hermes's counters, and from the names in the JSON of `calls`. */
+function usedNames(profile: ProfileEvidence, calls: readonly string[]): Set<string> {
   const usage =
     parseJsonObject(readText(join(profile.home.dir, "skills", ".usage.json"), { lenient: true }) ?? "") ?? {};
   const counted = Object.keys(usage).filter(
     (name) => Number(asMapping(usage[name]).use_count) > 0 || Number(asMapping(usage[name]).view_count) > 0,
   );
-
-  const isReadable = profile.stateHealth()?.faults.length === 0;
-  const hermesCalls = isReadable
-    ? profile.readState((db) =>
-        column<string>(db, "SELECT tool_calls FROM messages WHERE tool_calls LIKE '%skill_view%'"),
-      )
-    : [];
-  const keruxUses = await readLedger(profile.home.database, async (db) => {
-    const uses = sql<{ used: string }>`
-      select distinct coalesce(json_extract(data, '$.skills'), json_extract(data, '$.message.toolCalls[0].arguments'), '') as used
-      from steps join turns on turns.id = turn_id
-      where profile = ${profile.name} and (type = 'prompt' or (type = 'model_reply' and data like '%"skill_view"%'))`;
-    return (await uses.execute(db)).rows.map(({ used }) => used);
-  });
-  const mentioned = [...(hermesCalls ?? []), ...(keruxUses ?? [])].flatMap((text) =>
+  const mentioned = calls.flatMap((text) =>
     Array.from(text.matchAll(/"name\\?":\s*\\?"([^"\\]+)/g), ([, name = ""]) => name),
   );
   return new Set([
