@@ -24,10 +24,11 @@ export function column<T = unknown>(db: Connection, sql: string, ...parameters: 
 }
 
 /** In order of creation. Of two objects with one name, the earlier is the real one. */
-export function schemaOf(db: Connection, database = "main"): SchemaObject[] {
+export function schemaOf(db: Connection, database = "main", limit = -1): SchemaObject[] {
   const all = rows<SchemaObject>(
     db,
-    `SELECT type, name, tbl_name AS "table", coalesce(sql, '') AS sql FROM ${database}.sqlite_master ORDER BY rowid`,
+    `SELECT type, name, tbl_name AS "table", coalesce(sql, '') AS sql FROM ${database}.sqlite_master ORDER BY rowid LIMIT ?`,
+    limit,
   );
   return all.filter((object) => all.find(({ type, name }) => type === object.type && name === object.name) === object);
 }

@@ -8,7 +8,7 @@ const byName = (rows, field) => Object.fromEntries(rows.map((row) => [row.name, 
 test("the audit of skills names each kind of fault, and changes nothing", async ({ ward, home }) => {
   const patient = ward("v0.18");
   expect((await home.run("skills", "audit")).code).toBe(0);
-  home.skill("broken", "Text.", "name: [broken");
+  home.skill("broken", "Text.", "name: broken\ndescription: [broken");
   for (const folder of ["a/twin", "b/twin", "../external/linked", "counted"]) home.skill(folder);
   home.skill("linked", "Read references/here.md and references/gone.md, but not https://example.com/scripts/x.js.");
   home.write("skills/linked/references/here.md", "Here.");

@@ -228,3 +228,19 @@ test.for(VERSIONS)(
     expect(statSync(home.path("state.db")).size).toBeLessThan(size);
   },
 );
+
+test("a file that is cut short, and has lost the end of its schema, still gives up its messages", async ({
+  ward,
+  home,
+}) => {
+  const patient = ward("v0.16");
+  const { messages } = contentsOf(home.path("state.db")).rows;
+  const { size } = statSync(home.path("state.db"));
+  addMessages(patient, 100);
+  const [{ page }] = patient.query("SELECT pageno AS page FROM dbstat WHERE name = 'sqlite_schema' ORDER BY path DESC");
+  const bytes = readFileSync(home.path("state.db")).fill(0, (page - 1) * 4096, page * 4096);
+  home.write("state.db", bytes.subarray(0, size + 4096));
+  const { findings } = await patient.doctor("--fix", "--yes", "--only", "db");
+  expect(findings).toMatchObject([{ fixed: false, repair: expect.stringContaining("sqlite_master: ") }]);
+  expect(contentsOf(home.path("state.db.salvaged")).rows.messages).toEqual(expect.arrayContaining(messages));
+});

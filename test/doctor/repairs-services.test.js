@@ -55,7 +55,7 @@ test("a pid that is not that service is left alone", async ({ admit, home }) => 
 
 test("a stalled dashboard is ended and restarted", async ({ admit, home }) => {
   const patient = admit("v0.11");
-  const code = `require("net").createServer((socket) => socket.resetAndDestroy()).listen(0, "127.0.0.1", function () { console.log(this.address().port + "") })`;
+  const code = `require("http").createServer(() => {}).listen(0, "127.0.0.1", function () { console.log(this.address().port + "") })`;
   const { child, ended, said: port } = await startProcess(home, ["hermes", "dashboard"], code);
   patient.unit("hermes-dashboard", { MainPID: child.pid, ExecStart: `hermes dashboard --port ${port}` });
   // The stand-in for systemd starts nothing, so the test does.

@@ -15,7 +15,8 @@ export const test = base.extend({
       // What the test has read must not count as a database in use, or keep what it writes in the WAL.
       const [run, sql] = [patient.home.run.bind(patient.home), patient.sql.bind(patient)];
       patient.home.run = (...args) => finishClosing().then(() => run(...args));
-      patient.sql = (statements, file) => sql(`${statements}; PRAGMA wal_checkpoint(TRUNCATE)`, file);
+      patient.sql = (statements, file) =>
+        sql(`PRAGMA synchronous = OFF; ${statements}; PRAGMA wal_checkpoint(TRUNCATE)`, file);
       return patient;
     }),
 });

@@ -79,7 +79,7 @@ async function rebuild(file: string): Promise<string> {
     results = salvage(file, temporary);
     await finishClosing();
     // Losing rows is the operator's decision, never the doctor's.
-    if (results.some(isLossy)) throw new UserError(await saveBeside(file));
+    if (results.some(isLossy)) throw new UserError(`A rebuild would lose rows. ${await saveBeside(file)}`);
     const [fault] = examineDatabase(temporary, true).faults;
     if (fault) throw new UserError(`The rebuilt file is not sound either: ${fault}`);
     // Copying a large file takes long enough for a gateway to start.

@@ -1,5 +1,6 @@
 import { closeSync, openSync } from "node:fs";
 import { pathToFileURL } from "node:url";
+import { UserError } from "../../base/errors.ts";
 import { type Connection, quoteName, withDatabase } from "../../base/sqlite.ts";
 import { canRefill, refillIndex } from "../../hermes/search-index.ts";
 import { column, columnsOf, dataTables, isVirtual, rows, type SchemaObject, schemaOf } from "../../store/inspect.ts";
@@ -7,6 +8,7 @@ import { complaintAbout } from "../evidence/damage.ts";
 
 /** Bounds the search for readable rows between damaged pages. */
 const MAX_FAILED_READS = 200_000;
+const MAX_SCHEMA_ROWS = 500;
 
 export interface TableResult {
   table: string;
@@ -30,8 +32,16 @@ export function salvage(from: string, to: string): TableResult[] {
     };
     // These two can be set only while the file is empty.
     keep(["page_size", "auto_vacuum"]);
-    const schema = schemaOf(db, "old");
-    const results = dataTables(schema).map((table) => copyTable(db, table, schema));
+    const { schema, isWhole } = readableSchema(db);
+    const results: TableResult[] = isWhole ? [] : [{ table: "sqlite_master", saved: schema.length, lost: undefined }];
+    // A definition that is garbled, or needs one that is lost, must not cost the other tables.
+    const recreate = (objects: SchemaObject[], work = ({ sql }: SchemaObject): unknown => db.exec(sql)): void => {
+      for (const object of objects) {
+        if (complaintAbout(() => work(object))) results.push({ table: object.name, saved: 0, lost: undefined });
+      }
+    };
+    const ofType = (type: string): SchemaObject[] => schema.filter((object) => object.type === type && object.sql);
+    recreate(dataTables(schema), (table) => results.push(copyTable(db, table, schema)));
     if (columnsOf(db, "sqlite_sequence").length > 0) {
       // If the old counters are unreadable, the ones that the copying has set stand.
       complaintAbout(() =>
@@ -39,21 +49,33 @@ export function salvage(from: string, to: string): TableResult[] {
         DELETE FROM main.sqlite_sequence; INSERT INTO main.sqlite_sequence SELECT * FROM counters`),
       );
     }
-    for (const { sql } of schema.filter(({ type }) => type === "view")) db.exec(sql);
-    for (const index of schema.filter(isVirtual)) {
+    recreate(ofType("view"));
+    recreate(schema.filter(isVirtual), (index) => {
       db.exec(index.sql);
       if (canRefill(index)) refillIndex(db, index);
       else db.exec(insertSelect(db, index.name, true));
-    }
+    });
     // Triggers last, so that the copying fires none.
-    for (const type of ["index", "trigger"]) {
-      for (const { sql } of schema.filter((object) => object.type === type && object.sql)) db.exec(sql);
-    }
+    recreate([...ofType("index"), ...ofType("trigger")]);
     keep(["user_version", "application_id"]);
     const isWal = column(db, "PRAGMA old.journal_mode")[0] === "wal";
     db.exec(`DETACH old; PRAGMA journal_mode = ${isWal ? "WAL" : "DELETE"}`);
     return results;
   });
+}
+
+/** A file that is cut short has often lost the end of its schema, while the tables are defined at the start. */
+function readableSchema(db: Connection): { schema: SchemaObject[]; isWhole: boolean } {
+  let schema: SchemaObject[] = [];
+  const reads = (limit?: number): boolean =>
+    !complaintAbout(() => {
+      schema = schemaOf(db, "old", limit);
+    });
+  if (reads()) return { schema, isWhole: true };
+  let limit = 1;
+  while (limit < MAX_SCHEMA_ROWS && reads(limit)) limit++;
+  if (schema.length === 0) throw new UserError("Nothing can be saved, because the list of its tables is lost.");
+  return { schema, isWhole: false };
 }
 
 function insertSelect(db: Connection, table: string, hasRowid: boolean): string {
