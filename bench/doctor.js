@@ -12,7 +12,10 @@ const RUNS = 5;
 const DATABASE_BYTES = 1e9;
 const LOG_BYTES = { "agent.log": 150e6, "gateway.log": 50e6 };
 const DAY = 86_400_000;
-const SAY_PEAK = "data:text/javascript,process.on('exit', () => console.error(process.resourceUsage().maxRSS))";
+// On Linux a child's maxRSS starts at its parent's, so the peak is read from /proc.
+const SAY_PEAK = `data:text/javascript,import { readFileSync } from "node:fs";
+  const peak = () => readFileSync("/proc/self/status", "utf8").split("VmHWM:")[1];
+  process.on("exit", () => console.error(process.platform === "linux" ? peak() : process.resourceUsage().maxRSS));`;
 
 /** Sessions of 50 messages of about 500 characters. Hermes's own triggers fill both search indexes. */
 function growDatabase(path) {
@@ -57,7 +60,7 @@ async function measure(home) {
     const began = performance.now();
     const { code, stdout, stderr } = await home.run("doctor", { node: ["--import", SAY_PEAK] });
     times.push(performance.now() - began);
-    peaks.push(Number(stderr) / 1024);
+    peaks.push(Number.parseInt(stderr, 10) / 1024);
     if (code > 1 || stdout.includes("damaged"))
       throw new Error(`The doctor did not do its whole job: ${stdout}${stderr}`);
   }
