@@ -13,7 +13,7 @@ const DATABASE_BYTES = 1e9;
 const LOG_BYTES = { "agent.log": 150e6, "gateway.log": 50e6 };
 const DAY = 86_400_000;
 // On Linux a child's maxRSS starts at its parent's, so the peak is read from /proc.
-const SAY_PEAK = `data:text/javascript,import { readFileSync } from "node:fs";
+const SAY_PEAK = `import { readFileSync } from "node:fs";
   const peak = () => readFileSync("/proc/self/status", "utf8").split("VmHWM:")[1];
   process.on("exit", () => console.error(process.platform === "linux" ? peak() : process.resourceUsage().maxRSS));`;
 
@@ -58,10 +58,12 @@ async function measure(home) {
   const [times, peaks] = [[], []];
   for (let run = 0; run < RUNS; run++) {
     const began = performance.now();
-    const { code, stdout, stderr } = await home.run("doctor", { node: ["--import", SAY_PEAK] });
+    const { code, stdout, stderr } = await home.run("doctor", {
+      node: ["--import", `data:text/javascript,${encodeURIComponent(SAY_PEAK)}`],
+    });
     times.push(performance.now() - began);
     peaks.push(Number.parseInt(stderr, 10) / 1024);
-    if (code > 1 || stdout.includes("damaged"))
+    if (code > 1 || !stdout.includes("checks passed") || stdout.includes("damaged"))
       throw new Error(`The doctor did not do its whole job: ${stdout}${stderr}`);
   }
   return { ms: times.sort((a, b) => a - b)[RUNS >> 1], mb: Math.max(...peaks) };

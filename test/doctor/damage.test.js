@@ -105,7 +105,9 @@ test.for(["v0.11", "v0.16"])(
     const draw = seeded(`${SEED} ${version}`);
     const files = range(CASES).map((at) => cloneState(patient, `case-${at}`));
     for (const file of files) home.write(file, damagePages(readFileSync(home.path(file)), draw));
-    const before = files.map((file) => readableRows(home.path(file)));
+    // A page that has landed in the wrong table reads as rows too, and those are nobody's data.
+    const real = new Set(readableRows(home.path("state.db")));
+    const before = files.map((file) => readableRows(home.path(file)).filter((row) => real.has(row)));
 
     // Deleting empty sessions is meant to remove rows.
     const { findings } = await lookThenFix(patient, "--offline", "--skip", "sessions.empty");
