@@ -46,6 +46,19 @@ const old = { version: "v0.11" };
 const deep = { args: ["--deep"] };
 
 examineEach([
+  quiet(
+    "the key is in the unit's Environment",
+    all(
+      edit(".env", /^ROUTER_API_KEY=.*$/m, ""),
+      unit("hermes-gateway", { Environment: "PATH=/bin ROUTER_API_KEY=sk-fake-router-key-000000000000" }),
+    ),
+  ),
+  fault(
+    "provider.not_found",
+    "the main model is retired, so the list lacks it too",
+    all(serves("glm-5", "glm-5.1"), recent(attempt("NotFoundError", "HTTP 404: no such model"))),
+    "kimi-k2.5",
+  ),
   fault("provider.key_missing", "removed", edit(".env", KEY, ""), "ROUTER_API_KEY", old),
   fault("provider.key_missing", "blank", edit(".env", KEY, 'ROUTER_API_KEY=""\n'), "ROUTER_API_KEY", {
     version: "v0.16",

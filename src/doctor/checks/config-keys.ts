@@ -3,7 +3,6 @@ import { asMapping, type KeyPath, leavesOf, valueAt } from "../../base/records.t
 import { isSecretName } from "../../base/secrets.ts";
 import { didYouMean } from "../../base/text.ts";
 import { ROUTE_KEYS } from "../../channels/webhook/routes.ts";
-import { NoSystemd, unitEnvironment } from "../../hermes/units.ts";
 import { HERMES_SECTION_KEYS, HERMES_TOP_LEVEL_KEYS } from "../../home/hermes-keys.ts";
 import { keysUnder } from "../../home/schema.ts";
 import { canonicalKey, ENV_NAME } from "../../home/spellings.ts";
@@ -89,9 +88,9 @@ export const variablesAreSet: Check = {
   ids: ["config.unset_variable", "config.literal_secret"],
   async run(profile) {
     const { data, at } = profile.written();
-    const unit = await profile.unit();
-    const env = { ...(unit && !(unit instanceof NoSystemd) ? unitEnvironment(unit) : {}), ...profile.settings().env };
-    const { chain, unusable } = resolveModels(profile.settings());
+    const settings = await profile.serviceSettings();
+    const { env } = settings;
+    const { chain, unusable } = resolveModels(settings);
     const missingKeys = [...chain, ...unusable].map((link) =>
       link.kind === "unusable" && link.fault.finding === "provider.key_missing" ? link.fault.message : "",
     );

@@ -52,9 +52,9 @@ export const ledgerIntegrity: InstallCheck = {
   name: "kerux.db integrity",
   ids: ["storage.corrupt", "db.wal_oversized"],
   blocking: true,
-  run({ main: { home }, scope }, skip) {
+  run({ main: { home }, profiles, scope }, skip) {
     return existsSync(home.database)
-      ? judgeDatabase("storage.corrupt", home.database, examineDatabase(home.database, scope.deep), [], skip)
+      ? judgeDatabase("storage.corrupt", home.database, examineDatabase(home.database, scope.deep), profiles, skip)
       : [];
   },
 };

@@ -30,8 +30,8 @@ export const CALL_FAULTS: readonly FindingId[] = [
 export const providerSetup: Check = {
   name: "provider settings",
   ids: ["provider.not_configured", "provider.unknown", "provider.key_missing"],
-  run(profile, skip) {
-    const { chain, unusable, named } = resolveModels(profile.settings());
+  async run(profile, skip) {
+    const { chain, unusable, named } = resolveModels(await profile.serviceSettings());
     const [main] = chain;
     const auth = readAuthFile(profile.home, []);
     const isHermesBusiness = ({ provider, fault }: Unusable): boolean =>

@@ -8,7 +8,7 @@ import { buildRoutes, type Route } from "../../channels/webhook/routes.ts";
 import { type LogLine, type LogScan, logFiles, mergeLines, scanLog } from "../../hermes/log.ts";
 import { hasHermesRun, liveHermesGateway } from "../../hermes/process.ts";
 import { stateDatabase } from "../../hermes/sessions.ts";
-import { gatewayUnit, NoSystemd, readJournal, type Unit } from "../../hermes/units.ts";
+import { gatewayUnit, NoSystemd, readJournal, type Unit, unitEnvironment } from "../../hermes/units.ts";
 import { configLayer, parseJsonFile } from "../../home/layers.ts";
 import { runningGateway } from "../../home/owner.ts";
 import { DEFAULT_PROFILE, type Home, homeOf } from "../../home/paths.ts";
@@ -106,6 +106,13 @@ export class ProfileEvidence {
     async (): Promise<Unit | NoSystemd | undefined> =>
       this.usedByHermes() ? orNoSystemd(gatewayUnit(this.home)) : undefined,
   );
+
+  /** The settings as the service reads them, with its unit's `Environment` beneath `.env`. */
+  readonly serviceSettings = lazy(async (): Promise<Settings> => {
+    const [settings, unit] = [this.settings(), await this.unit()];
+    if (!unit || unit instanceof NoSystemd) return settings;
+    return { ...settings, env: { ...unitEnvironment(unit), ...settings.env } };
+  });
 
   readonly journal = lazy(async (): Promise<LogLine[] | NoSystemd> => {
     const unit = await this.unit();
