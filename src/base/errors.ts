@@ -54,3 +54,8 @@ export function rootCause(error: unknown): unknown {
 export function hasCode(error: unknown, ...codes: string[]): boolean {
   return error instanceof Error && "code" in error && codes.includes(String(error.code));
 }
+
+/** The operating system refused a call. Its message names the cause, so no stack is needed. */
+export function isSystemError(error: unknown): error is NodeJS.ErrnoException {
+  return error instanceof Error && "syscall" in error;
+}

@@ -1,5 +1,5 @@
 import { CommanderError } from "commander";
-import { hasCode, UserError } from "../base/errors.ts";
+import { hasCode, isSystemError, UserError } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
 import { createProgram } from "./program.ts";
 
@@ -15,7 +15,7 @@ try {
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
   else {
-    const isExpected = error instanceof UserError || (error instanceof Error && "syscall" in error);
+    const isExpected = error instanceof UserError || isSystemError(error);
     console.error(isExpected ? `kerux: ${printable(error.message)}` : error);
     process.exitCode ||= 1;
   }

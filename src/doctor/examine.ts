@@ -1,4 +1,4 @@
-import { messageOf, UserError } from "../base/errors.ts";
+import { isSystemError, messageOf, UserError } from "../base/errors.ts";
 import { CATALOGUE, type Severity } from "../base/findings.ts";
 import { isSqliteError } from "../base/sqlite.ts";
 import { oneLine } from "../base/text.ts";
@@ -88,8 +88,7 @@ async function runTask({ check, profile, run }: Task, install: Install): Promise
       };
     });
   } catch (error) {
-    const isExpected =
-      error instanceof UserError || isSqliteError(error) || (error instanceof Error && "syscall" in error);
+    const isExpected = error instanceof UserError || isSqliteError(error) || isSystemError(error);
     const reason = isExpected
       ? messageOf(error)
       : `the check failed, which is a bug in Kerux: ${error instanceof Error ? error.stack : error}`;

@@ -1,10 +1,9 @@
 import { join } from "node:path";
 import { readText } from "../base/files.ts";
-import { JsonError, parseJson, toPlain } from "../base/json.ts";
 import { isMapping, valueAt } from "../base/records.ts";
 import { names } from "../home/fields.ts";
+import { parseJsonText } from "../home/layers.ts";
 import type { Home } from "../home/paths.ts";
-import { FileError } from "../home/yaml.ts";
 
 export interface CronJob {
   name: string;
@@ -25,19 +24,15 @@ export function readJobs(home: Home): CronJob[] {
   const file = jobsFile(home);
   // Hermes accepts raw control characters inside strings.
   const text = (readText(file) ?? "").replace(/"(?:[^"\\]|\\.)*"/gs, (string) => string.replace(/\p{Cc}/gu, " "));
-  try {
-    const data = text.trim() ? toPlain(parseJson(text)) : [];
-    const jobs = Array.isArray(data) ? data : (valueAt(data, ["jobs"]) ?? []);
-    return Object.values(jobs as object)
-      .filter(isMapping)
-      .map((job) => ({
-        name: String(job.name || job.id || "(unnamed)"),
-        enabled: job.enabled !== false,
-        skills: job.no_agent ? [] : (names.safeParse(job.skills ?? job.skill ?? []).data ?? []),
-        profile: typeof job.profile === "string" ? job.profile : undefined,
-        nextRunAt: Date.parse(String(job.next_run_at)),
-      }));
-  } catch (error) {
-    throw error instanceof JsonError ? new FileError(file, error, error.problem) : error;
-  }
+  const data = text.trim() ? parseJsonText(file, text) : [];
+  const jobs = Array.isArray(data) ? data : (valueAt(data, ["jobs"]) ?? []);
+  return Object.values(jobs as object)
+    .filter(isMapping)
+    .map((job) => ({
+      name: String(job.name || job.id || "(unnamed)"),
+      enabled: job.enabled !== false,
+      skills: job.no_agent ? [] : (names.safeParse(job.skills ?? job.skill ?? []).data ?? []),
+      profile: typeof job.profile === "string" ? job.profile : undefined,
+      nextRunAt: Date.parse(String(job.next_run_at)),
+    }));
 }

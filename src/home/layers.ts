@@ -48,16 +48,20 @@ export function configLayer(file: string, text: string): Layer {
   return { file, data: data ?? {}, locate, notices };
 }
 
+/** @throws FileError with the place of the fault. */
+export function parseJsonText(file: string, text: string): unknown {
+  try {
+    return toPlain(parseJson(text));
+  } catch (error) {
+    throw error instanceof JsonError ? new FileError(file, error, error.problem) : error;
+  }
+}
+
 /** A JSON file that holds one object. A missing or blank file holds an empty one. */
 export function parseJsonFile(file: string, text: string | undefined): Mapping {
-  try {
-    const data = text?.trim() ? toPlain(parseJson(text)) : {};
-    if (isMapping(data)) return data;
-  } catch (error) {
-    if (!(error instanceof JsonError)) throw error;
-    throw new FileError(file, error, error.problem);
-  }
-  throw new FileError(file, { line: 1, column: 1 }, "expected a JSON object");
+  const data = text?.trim() ? parseJsonText(file, text) : {};
+  if (!isMapping(data)) throw new FileError(file, { line: 1, column: 1 }, "expected a JSON object");
+  return data;
 }
 
 export function legacyLayer(file: string): Layer {
