@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { build } from "esbuild";
 
-const { version, dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const { version, dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 
 // Photon's client looks for its gRPC peers in node_modules at run time, and an installed Kerux has them in the bundle.
 const bundledPeers = {
@@ -27,8 +27,8 @@ const { metafile } = await build({
   platform: "node",
   target: "node20",
   mainFields: ["module", "main"],
-  // The SQLite addon is the one run-time dependency. Everything else is bundled, for start-up time.
-  external: Object.keys(dependencies),
+  // But for the SQLite addon and the optional browser driver, everything is bundled, for start-up time.
+  external: Object.keys({ ...dependencies, ...peerDependencies }),
   // Names stay readable in stack traces.
   minifySyntax: true,
   minifyWhitespace: true,

@@ -1,8 +1,12 @@
 import { API } from "./catalogue/api.ts";
+import { BROWSER } from "./catalogue/browser.ts";
 import { CHANNELS } from "./catalogue/channels.ts";
+import { CLUSTER } from "./catalogue/cluster.ts";
 import { CRON } from "./catalogue/cron.ts";
+import { DASHBOARD } from "./catalogue/dashboard.ts";
 import type { CatalogueEntry } from "./catalogue/entry.ts";
 import { KANBAN } from "./catalogue/kanban.ts";
+import { MCP } from "./catalogue/mcp.ts";
 import { MODELS } from "./catalogue/models.ts";
 import { PHOTON } from "./catalogue/photon.ts";
 import { SETTINGS } from "./catalogue/settings.ts";
@@ -10,6 +14,7 @@ import { STATE } from "./catalogue/state.ts";
 import { STORAGE } from "./catalogue/storage.ts";
 import { SYSTEM } from "./catalogue/system.ts";
 import { TELEGRAM } from "./catalogue/telegram.ts";
+import { WEB } from "./catalogue/web.ts";
 
 export type { CatalogueEntry, Severity } from "./catalogue/entry.ts";
 
@@ -23,7 +28,12 @@ const ENTRIES = {
   ...STATE,
   ...CRON,
   ...KANBAN,
+  ...WEB,
+  ...BROWSER,
+  ...MCP,
+  ...DASHBOARD,
   ...STORAGE,
+  ...CLUSTER,
   ...SYSTEM,
 };
 

@@ -16,16 +16,21 @@ import {
 } from "./fields.ts";
 import { apiServerSettings } from "./sections/api-server.ts";
 import { approvalSettings } from "./sections/approvals.ts";
+import { browserSettings } from "./sections/browser.ts";
 import { cronSettings } from "./sections/cron.ts";
+import { dashboardSettings } from "./sections/dashboard.ts";
+import { databaseSettings } from "./sections/database.ts";
 import { healthSettings } from "./sections/health.ts";
 import { kanbanSettings } from "./sections/kanban.ts";
 import { knowledgeSettings } from "./sections/knowledge.ts";
+import { mcpSettings } from "./sections/mcp.ts";
 import { photonSettings } from "./sections/photon.ts";
 import { sessionSettings } from "./sections/sessions.ts";
 import { otherModel, sideModelSettings } from "./sections/side-models.ts";
 import { storageSettings } from "./sections/storage.ts";
 import { telegramSettings } from "./sections/telegram.ts";
 import { terminalSettings } from "./sections/terminal.ts";
+import { webSettings } from "./sections/web.ts";
 
 // Every key of config.yaml that Kerux honours. Any other key is reported, never silently ignored.
 // Routes, named endpoints and fallbacks are checked one by one where they are used, so that a bad one stops only itself.
@@ -79,6 +84,11 @@ export const configSchema = z.object({
   ...kanbanSettings,
   ...healthSettings,
   ...storageSettings,
+  ...webSettings,
+  ...browserSettings,
+  ...mcpSettings,
+  ...dashboardSettings,
+  ...databaseSettings,
   logging: section({
     level: orElse(level, "INFO"),
     max_size_mb: orElse(positive, 5),

@@ -8,10 +8,14 @@ export interface Toolset {
 }
 
 const LACKING = [
-  ...["browser", "computer_use", "context_engine", "discord", "discord_admin", "feishu_doc"],
+  ...["computer_use", "context_engine", "discord", "discord_admin", "feishu_doc"],
   ...["feishu_drive", "homeassistant", "project", "spotify", "video", "video_gen", "x_search", "yuanbao"],
 ];
 
+const BROWSER_VERBS = [
+  ...["navigate", "snapshot", "click", "type", "scroll", "back", "press"],
+  ...["get_images", "vision", "console", "cdp", "dialog"],
+];
 const KANBAN_VERBS = ["show", "list", "create", "link", "comment", "heartbeat", "complete", "block", "unblock"];
 
 /** A toolset's code is loaded by the first turn that is offered it. */
@@ -27,7 +31,8 @@ export const TOOLSETS: ReadonlyMap<string, Toolset> = new Map<string, Toolset>([
   ["delegation", { tools: ["delegate_task"], load: () => import("./delegation/index.ts") }],
   ["messaging", { tools: ["send_message"], load: () => import("./messaging/index.ts") }],
   ["vision", { tools: ["vision_analyze"], load: () => import("./vision/index.ts") }],
-  ["web", { tools: ["web_search", "web_extract"] }],
+  ["web", { tools: ["web_search", "web_extract"], load: () => import("./web/index.ts") }],
+  ["browser", { tools: BROWSER_VERBS.map((verb) => `browser_${verb}`), load: () => import("./browser/index.ts") }],
   ["cronjob", { tools: ["cronjob"], load: () => import("./cron/index.ts") }],
   ["doctor", { tools: ["doctor"], load: () => import("./doctor/index.ts") }],
   ["gateway", { tools: ["restart_gateway"], load: () => import("./gateway/index.ts") }],

@@ -1,7 +1,11 @@
 import { apiServerAliases } from "./api-server.ts";
+import { browserAliases } from "./browser.ts";
 import { cronAliases } from "./cron.ts";
+import { dashboardAliases } from "./dashboard.ts";
+import { databaseAliases } from "./database.ts";
 import { healthAliases } from "./health.ts";
 import { kanbanAliases } from "./kanban.ts";
+import { mcpAliases } from "./mcp.ts";
 import { photonAliases } from "./photon.ts";
 import { sessionAliases } from "./sessions.ts";
 import { sideModelAliases } from "./side-models.ts";
@@ -9,6 +13,7 @@ import { storageAliases } from "./storage.ts";
 import { telegramAliases } from "./telegram.ts";
 import { terminalAliases } from "./terminal.ts";
 import type { Aliases } from "./types.ts";
+import { webAliases } from "./web.ts";
 
 export const ALIASES: readonly Aliases[] = [
   terminalAliases,
@@ -16,6 +21,11 @@ export const ALIASES: readonly Aliases[] = [
   kanbanAliases,
   healthAliases,
   storageAliases,
+  webAliases,
+  browserAliases,
+  mcpAliases,
+  dashboardAliases,
+  databaseAliases,
   sessionAliases,
   sideModelAliases,
   telegramAliases,

@@ -1,0 +1,5 @@
+import type { Aliases } from "./types.ts";
+
+export const mcpSettings = {};
+
+export const mcpAliases: Aliases = {};

@@ -1,0 +1,5 @@
+import type { Aliases } from "./types.ts";
+
+export const webSettings = {};
+
+export const webAliases: Aliases = {};

@@ -1,0 +1,3 @@
+import type { ToolDefinition } from "../types.ts";
+
+export const tools: readonly ToolDefinition[] = [];
