@@ -1,3 +1,4 @@
+import { childAbort } from "../base/abort.ts";
 import { Fault, messageOf, rootCause } from "../base/errors.ts";
 import { formatDuration, SECOND } from "../base/time.ts";
 
@@ -10,10 +11,8 @@ export async function withinSendLimit<T>(
   send: (signal: AbortSignal) => Promise<T>,
   limitMs = TIME_LIMIT,
 ): Promise<T> {
-  const limit = new AbortController();
-  const stop = (): void => limit.abort();
-  const timer = setTimeout(stop, limitMs);
-  outer.addEventListener("abort", stop);
+  const limit = childAbort(outer);
+  const timer = setTimeout(() => limit.abort(), limitMs);
   try {
     outer.throwIfAborted();
     return await send(limit.signal);
@@ -23,6 +22,6 @@ export async function withinSendLimit<T>(
     throw new Fault("transient", `${platform} could not be reached: ${why}`, { cause });
   } finally {
     clearTimeout(timer);
-    outer.removeEventListener("abort", stop);
+    limit.release();
   }
 }

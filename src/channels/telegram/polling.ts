@@ -1,4 +1,5 @@
 import type { Update } from "grammy/types";
+import { childAbort } from "../../base/abort.ts";
 import { Fault } from "../../base/errors.ts";
 import { DAY, formatDuration, LONGEST_TIMER, SECOND } from "../../base/time.ts";
 import { type Link, WANTED_UPDATES } from "./link.ts";
@@ -76,9 +77,7 @@ class Poller {
     const wish = { ...offset, timeout, allowed_updates: WANTED_UPDATES };
     const limitMs = timeout * SECOND + (timeout > 0 ? Math.min(OVERTIME, 3 * timeout * SECOND) : OVERTIME);
     const hung = AbortSignal.timeout(limitMs);
-    const abandon = new AbortController();
-    for (const cause of [hung, link.stopped])
-      cause.addEventListener("abort", () => abandon.abort(), { signal: abandon.signal });
+    const abandon = childAbort(hung, link.stopped);
     try {
       link.stopped.throwIfAborted();
       const batch = await link.call((api, signal) => api.getUpdates(wish, signal), abandon.signal, LONGEST_TIMER);
