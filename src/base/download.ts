@@ -1,9 +1,10 @@
 import { isIP, type LookupFunction } from "node:net";
 import { Agent, EnvHttpProxyAgent, fetch, type Response } from "undici";
+import { withinLimit } from "./abort.ts";
 import { messageOf, rootCause, UserError } from "./errors.ts";
 import { type Env, proxiesFor } from "./fetch.ts";
 import { formatBytes } from "./text.ts";
-import { formatDuration, LONGEST_TIMER, within } from "./time.ts";
+import { formatDuration } from "./time.ts";
 import { type UrlGuard, vetUrl } from "./url-guard.ts";
 import { VERSION } from "./version.ts";
 
@@ -21,30 +22,26 @@ export interface DownloadOptions {
   signal: AbortSignal;
 }
 
+export interface Download {
+  bytes: Buffer;
+  /** Where the redirects ended. */
+  url: string;
+  /** As the server wrote it, or "". */
+  contentType: string;
+}
+
 /**
  * Fetches a URL that a model chose. Every redirect passes the guard again.
  * @throws UserError, or the signal's reason.
  */
-export async function download(written: string, options: DownloadOptions): Promise<Buffer> {
-  const stop = new AbortController();
-  const abort = (): void => stop.abort();
-  const aborted = new Promise<undefined>((resolve) => stop.signal.addEventListener("abort", () => resolve(undefined)));
-  options.signal.throwIfAborted();
-  options.signal.addEventListener("abort", abort);
-  try {
-    // A race, because a name's look-up cannot be aborted.
-    const following = Promise.race([follow(written, { ...options, signal: stop.signal }), aborted]);
-    const bytes = await within(Math.min(options.limitMs, LONGEST_TIMER), following);
-    options.signal.throwIfAborted();
-    if (!bytes) throw new UserError(`The download did not finish within ${formatDuration(options.limitMs)}.`);
-    return bytes;
-  } finally {
-    options.signal.removeEventListener("abort", abort);
-    abort();
-  }
+export async function download(written: string, options: DownloadOptions): Promise<Download> {
+  const { limitMs } = options;
+  const done = await withinLimit(limitMs, options.signal, (signal) => follow(written, { ...options, signal }));
+  if (!done) throw new UserError(`The download did not finish within ${formatDuration(limitMs)}.`);
+  return done;
 }
 
-async function follow(written: string, options: DownloadOptions, redirects = 0): Promise<Buffer> {
+async function follow(written: string, options: DownloadOptions, redirects = 0): Promise<Download> {
   const { url, addresses } = await vetUrl(written, options.guard);
   const proxies = proxiesFor(options.env, url);
   const connect = { lookup: answerWith(addresses) };
@@ -54,7 +51,11 @@ async function follow(written: string, options: DownloadOptions, redirects = 0):
   try {
     const response = await fetch(url, { dispatcher, headers, redirect: "manual", signal: options.signal });
     const location = REDIRECTS.includes(response.status) && response.headers.get("location");
-    if (!location) return await readBody(response, url, options.maxBytes);
+    if (!location) {
+      if (!response.ok) throw new UserError(`${url.host} answered HTTP ${response.status}.`);
+      const contentType = response.headers.get("content-type") ?? "";
+      return { bytes: await readBody(response, options.maxBytes), url: url.href, contentType };
+    }
     next = new URL(location, url).href;
   } catch (cause) {
     if (cause instanceof UserError) throw cause;
@@ -72,8 +73,8 @@ function answerWith(addresses: string[]): LookupFunction {
     options.all ? answer(null, all) : answer(null, all[0]?.address ?? "", all[0]?.family);
 }
 
-async function readBody(response: Response, url: URL, maxBytes: number): Promise<Buffer> {
-  if (!response.ok) throw new UserError(`${url.host} answered HTTP ${response.status}.`);
+/** @throws UserError as soon as it is known to be longer than `maxBytes`. */
+export async function readBody(response: Response | globalThis.Response, maxBytes: number): Promise<Buffer> {
   const tooLarge = new UserError(`The download is larger than the limit of ${formatBytes(maxBytes)}.`);
   if (Number(response.headers.get("content-length")) > maxBytes) throw tooLarge;
   const chunks: Uint8Array[] = [];

@@ -18,10 +18,12 @@ const KINDS: Record<string, string> = {
 export interface UrlGuard {
   /** Why the IP address is refused, if it is. */
   refusalOf(address: string): string | undefined;
+  /** Why the URL is refused wherever it leads, as a sentence. */
+  refusalOfUrl(url: URL): string | undefined;
   resolve(host: string): Promise<string[]>;
 }
 
-/** @param allowsPrivate `security.allow_private_urls` */
+/** Judges addresses alone. Tools use `urlGuardFor`, which adds the rest of a profile's settings. */
 export function createUrlGuard(allowsPrivate: boolean): UrlGuard {
   return {
     refusalOf(written) {
@@ -32,6 +34,7 @@ export function createUrlGuard(allowsPrivate: boolean): UrlGuard {
       if (isPublic || allowsPrivate) return undefined;
       return `${KINDS[address.range()] ?? "a reserved"} address. The user can allow those with security.allow_private_urls`;
     },
+    refusalOfUrl: () => undefined,
     resolve: async (host) => (await lookup(host, { all: true })).map(({ address }) => address),
   };
 }
@@ -51,6 +54,8 @@ export async function vetUrl(written: string, guard: UrlGuard): Promise<{ url: U
   if (!isHttpUrl(written)) throw new UserError("Only a valid http or https URL can be fetched.");
   const url = new URL(written);
   if (url.username || url.password) throw new UserError("A URL that holds a user name or password is not fetched.");
+  const objection = guard.refusalOfUrl(url);
+  if (objection) throw new UserError(objection);
   const host = url.hostname.replace(/^\[|\]$/g, "");
   const addresses = isIP(host)
     ? [host]

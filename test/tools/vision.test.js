@@ -71,7 +71,7 @@ describe("the URL guard", () => {
       limitMs: 60_000,
       signal: new AbortController().signal,
       ...options,
-    });
+    }).then(({ bytes }) => bytes);
 
   test("refuses loopback under any spelling or name, before connecting", async ({ site }) => {
     for (const host of ["127.0.0.1", "2130706433", "0x7f.1", "[::ffff:127.0.0.1]", "localhost", "site.test"])
@@ -89,6 +89,7 @@ describe("the URL guard", () => {
       "fickle.test": [[allowed], [refused]],
     };
     const guard = {
+      ...strict,
       refusalOf: (address) => (address === allowed ? undefined : "private"),
       resolve: async (host) => answers[host].shift(),
     };

@@ -32,12 +32,8 @@ export const sideModelSettings = {
     protect_last_n: orElse(whole(0), 20),
   }),
   prompt_caching: section({ cache_ttl: orElse(cacheTtl, "5m") }),
-  security: section({ allow_private_urls: orElse(flag, false) }),
 };
 
 export const sideModelAliases: Aliases = {
-  variables: [
-    { variable: "HERMES_ALLOW_PRIVATE_URLS", key: "security.allow_private_urls", rule: "wins" },
-    { variable: "HERMES_VISION_DOWNLOAD_TIMEOUT", key: "auxiliary.vision.download_timeout", rule: "wins" },
-  ],
+  variables: [{ variable: "HERMES_VISION_DOWNLOAD_TIMEOUT", key: "auxiliary.vision.download_timeout", rule: "wins" }],
 };

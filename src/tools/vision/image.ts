@@ -54,15 +54,16 @@ async function fromFile(written: string, caller: Caller): Promise<Buffer> {
   return readFile(path, { signal });
 }
 
-async function fromWeb(url: string, { settings: { config, env, mask }, signal }: Caller): Promise<Buffer> {
-  if (mask(url) !== url) throw new UserError("The URL holds one of this profile's secrets, so it is not fetched.");
-  const [{ download }, { createUrlGuard }] = await Promise.all([
+async function fromWeb(url: string, { settings, signal }: Caller): Promise<Buffer> {
+  const { config, env } = settings;
+  const [{ download }, { urlGuardFor }] = await Promise.all([
     import("../../base/download.ts"),
-    import("../../base/url-guard.ts"),
+    import("../web/guard.ts"),
   ]);
-  const guard = createUrlGuard(config.security.allow_private_urls);
+  const guard = await urlGuardFor(settings);
   const limitMs = config.auxiliary.vision.download_timeout * SECOND;
-  return download(url, { guard, env, accept: IMAGE_TYPES.join(", "), maxBytes: MAX_BYTES, limitMs, signal });
+  const accept = IMAGE_TYPES.join(", ");
+  return (await download(url, { guard, env, accept, maxBytes: MAX_BYTES, limitMs, signal })).bytes;
 }
 
 function checkSize(bytes: number): void {
