@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
-import { resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { build } from "esbuild";
+import { buildUi } from "./build-ui.js";
 
 const { version, dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 
@@ -14,11 +15,20 @@ const bundledPeers = {
   },
 };
 
+// What runs in a process or thread of its own: NAME.worker.ts, in any folder, becomes dist/NAME.worker.js.
+const workers = readdirSync("src", { recursive: true })
+  .filter((path) => path.endsWith(".worker.ts"))
+  .map((path) => [basename(path, ".ts"), join("src", path)]);
+
+await buildUi();
+
 const { metafile } = await build({
   entryPoints: {
     main: "src/cli/main.ts",
     "search-worker": "src/sessions/search/sqlite/worker.ts",
     "json-schema": "src/channels/webhook/json-schema.ts",
+    "browser-worker": "src/tools/browser/worker/main.ts",
+    ...Object.fromEntries(workers),
   },
   outdir: "dist",
   bundle: true,
@@ -45,7 +55,7 @@ const require = __createRequire(import.meta.url), __filename = import.meta.filen
 });
 
 // A gateway that is running from this folder loads chunks on first use, so old ones stay for a month.
-const built = new Set(Object.keys(metafile.outputs).map((path) => resolve(path)));
+const built = new Set(["dist/ui", ...Object.keys(metafile.outputs)].map((path) => resolve(path)));
 for (const name of readdirSync("dist")) {
   const path = resolve("dist", name);
   if (!built.has(path) && Date.now() - statSync(path).mtimeMs > 30 * 86_400_000) rmSync(path);

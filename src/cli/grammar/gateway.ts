@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { define, group, JSON_FLAG } from "./define.ts";
+import { count, define, group, JSON_FLAG } from "./define.ts";
 
 const SYSTEM_FLAG = ["--system", "the system unit, not the user's"] as const;
 const ALL_FLAG = ["--all", "the gateways of all profiles"] as const;
@@ -36,4 +36,13 @@ export function addGateway(program: Command): void {
     .option("-l, --full", "do not shorten lines of output")
     .option(...JSON_FLAG);
   showing("list", "the same as status --all", (m) => m.list).option(...JSON_FLAG);
+
+  define(program, () => import("../commands/dashboard.ts"))(
+    "dashboard",
+    "serve the dashboard, and print its sign-in link",
+    (m) => m.dashboard,
+  )
+    .option("--host <address>", "the address to listen on (default: 127.0.0.1)")
+    .option("--port <number>", "the port; 0 for any (default: 9119)", count)
+    .option("--no-open", "open no browser");
 }
