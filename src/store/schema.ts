@@ -249,6 +249,27 @@ export interface TaskCallsTable {
   result: string;
 }
 
+/** What one gateway did for a profile in one minute. A minute with no row is one in which it did not run. */
+export interface SamplesTable {
+  /** The minute's start. */
+  at: number;
+  profile: string;
+  node: string;
+  /** Tells which profiles share one process, and so its memory. */
+  pid: number;
+  answered: number;
+  /** Parked or failed. */
+  failed: number;
+  /** From receipt to answer, in milliseconds: of all that were answered, and of the slowest. */
+  latency_sum: number;
+  latency_max: number;
+  input_tokens: number;
+  output_tokens: number;
+  /** The highest that was seen, both: the wait of unfinished work in milliseconds, and resident bytes. */
+  queue_age: number;
+  memory: number;
+}
+
 export interface Tables {
   turns: TurnsTable;
   contents: ContentsTable;
@@ -266,4 +287,5 @@ export interface Tables {
   task_events: TaskEventsTable;
   task_subscriptions: TaskSubscriptionsTable;
   task_calls: TaskCallsTable;
+  samples: SamplesTable;
 }

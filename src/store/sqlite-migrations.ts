@@ -240,6 +240,23 @@ const MIGRATIONS: readonly string[] = [
   CREATE INDEX steps_session ON steps (session) WHERE session IS NOT NULL;
   CREATE INDEX steps_summary ON steps (session) WHERE type = 'summary';
   `,
+  `
+  CREATE TABLE samples (
+    at INTEGER NOT NULL,
+    profile TEXT NOT NULL,
+    node TEXT NOT NULL,
+    pid INTEGER NOT NULL,
+    answered INTEGER NOT NULL,
+    failed INTEGER NOT NULL,
+    latency_sum INTEGER NOT NULL,
+    latency_max INTEGER NOT NULL,
+    input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    queue_age INTEGER NOT NULL,
+    memory INTEGER NOT NULL,
+    PRIMARY KEY (at, profile, node)
+  ) STRICT, WITHOUT ROWID;
+  `,
 ];
 
 export function migrate(connection: Connection, path: string): void {
