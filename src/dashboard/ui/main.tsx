@@ -1,3 +1,4 @@
 import { render } from "preact";
+import { Shell } from "./shell/shell.tsx";
 
-render(<h1>Kerux</h1>, document.body);
+render(<Shell />, document.body);

@@ -1,0 +1,16 @@
+export { ApiError, api, messageOf, request } from "../lib/api.ts";
+export { bytes, capital, dateAndTime, duration, plural, shortNumber } from "../lib/format.ts";
+export { useProfile } from "../lib/profile.ts";
+export { go, href, setQuery, useAddress } from "../lib/router.ts";
+export { type Resource, useApi } from "../lib/use-api.ts";
+export { Button, type Choice, Field, Pager, SearchBox, Select, Tabs } from "./controls.tsx";
+export { confirm, Dialog } from "./dialog.tsx";
+export { Disclosure } from "./disclosure.tsx";
+export { Icon, type IconName } from "./icon.tsx";
+export { Badge, Card, Facts, PageHeader, type Tone } from "./layout.tsx";
+export { Markdown } from "./markdown.tsx";
+export type { Page, PageProps } from "./page.ts";
+export { Empty, Loaded, Loading, Notice } from "./states.tsx";
+export { type Column, Table } from "./table.tsx";
+export { Code, CopyButton, Diff, Prose, Time } from "./text.tsx";
+export { toast, useAction } from "./toast.tsx";
