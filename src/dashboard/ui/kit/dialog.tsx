@@ -24,7 +24,17 @@ export function Dialog({ title, wide, onClose, actions, children }: DialogProps)
   return (
     <dialog ref={element} class={wide ? "dialog wide" : "dialog"} aria-labelledby={id} onCancel={onClose}>
       <h2 id={id}>{title}</h2>
-      {children && <div class="stack">{typeof children === "string" ? <p><Prose text={children} /></p> : children}</div>}
+      {children && (
+        <div class="stack">
+          {typeof children === "string" ? (
+            <p>
+              <Prose text={children} />
+            </p>
+          ) : (
+            children
+          )}
+        </div>
+      )}
       <footer class="row">{actions}</footer>
     </dialog>
   );
@@ -55,7 +65,7 @@ export function confirm(confirmation: Confirmation): Promise<boolean> {
 }
 
 // A question about one page must not be answered on another.
-addEventListener("hashchange", () => pending.get()?.answer(false));
+addEventListener("popstate", () => pending.get()?.answer(false));
 
 export function Confirmations() {
   const asked = pending.use();

@@ -8,7 +8,9 @@ const LONGEST = 30_000;
 
 /** marked leaves entities to the HTML parser. What that is given here holds no markup. */
 const decode = (text: string): string =>
-  text.replace(/&#?\w{1,32};/g, (entity) => new DOMParser().parseFromString(`.${entity}`, "text/html").body.innerText.slice(1));
+  text.replace(/&#?\w{1,32};/g, (entity) =>
+    new DOMParser().parseFromString(`.${entity}`, "text/html").body.textContent.slice(1),
+  );
 
 function link(url: string, children: ComponentChildren): ComponentChildren {
   if (!/^(https?:\/\/|mailto:)/i.test(url)) return children;

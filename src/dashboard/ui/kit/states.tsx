@@ -70,7 +70,11 @@ export function Loaded<T>({ from: { data, error, loading, reload }, label = "Loa
   return (
     <>
       {error !== undefined && (
-        <Notice tone="bad" title={data === undefined ? "Could not load this" : "This may be out of date"} action={again}>
+        <Notice
+          tone="bad"
+          title={data === undefined ? "Could not load this" : "This may be out of date"}
+          action={again}
+        >
           {error}
         </Notice>
       )}

@@ -1,3 +1,4 @@
+import type { Failure, Me } from "../../api/session.types.ts";
 import { type Query, withQuery } from "./router.ts";
 import { sharedState } from "./shared-state.ts";
 
@@ -11,11 +12,8 @@ export class ApiError extends Error {
   }
 }
 
-/** Any answer of 401 sets this, and the shell then shows the sign-in page. */
-export const signedOut = sharedState(false);
-
-/** Headers that every request carries. */
-export const credentials: Record<string, string> = {};
+/** Undefined until the server has said. Any answer of 401 ends the session, which brings up the sign-in page. */
+export const me = sharedState<Me | undefined>(undefined);
 
 export interface RequestOptions {
   method?: string;
@@ -26,8 +24,8 @@ export interface RequestOptions {
 
 async function refusalOf(response: Response): Promise<ApiError> {
   const isJson = response.headers.get("content-type")?.includes("json");
-  const { error }: { error?: string } = isJson ? await response.json() : {};
-  return new ApiError(response.status, error ?? `The server answered ${response.status}. See \`kerux logs\`.`);
+  const { error }: Partial<Failure> = isJson ? await response.json() : {};
+  return new ApiError(response.status, error?.message ?? `The server answered ${response.status}. See \`kerux logs\`.`);
 }
 
 /** Resolves to a 2xx response, and throws an `ApiError` for anything else. */
@@ -36,14 +34,19 @@ export async function request(path: string, options: RequestOptions = {}): Promi
   const response = await fetch(withQuery(path, query), {
     method,
     signal,
-    headers: { ...credentials, ...(method === "GET" ? {} : { "content-type": "application/json" }) },
+    headers: method === "GET" ? {} : { "content-type": "application/json" },
     body: method === "GET" ? null : JSON.stringify(body ?? {}),
   }).catch((cause: unknown) => {
     if (signal?.aborted) throw cause;
-    throw new ApiError(0, "The dashboard's server does not answer. Check that `kerux dashboard` is running.", { cause });
+    throw new ApiError(
+      0,
+      "The dashboard's server does not answer. If it has stopped, start it with `kerux dashboard`.",
+      { cause },
+    );
   });
   if (response.ok) return response;
-  if (response.status === 401) signedOut.set(true);
+  const known = me.get();
+  if (response.status === 401 && known?.session) me.set({ ...known, session: null });
   throw await refusalOf(response);
 }
 

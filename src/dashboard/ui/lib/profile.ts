@@ -1,11 +1,14 @@
+import { me } from "./api.ts";
 import { useAddress } from "./router.ts";
-import { sharedState } from "./shared-state.ts";
 
-/** The profiles that this dashboard shows. */
-export const profiles = sharedState<string[]>([]);
-
-/** The profile that a page about one profile shows: the chosen one, or else the first. */
+/** The profile that a page about one profile shows: the chosen one, or else the dashboard's own. */
 export function useProfile(): string {
-  const [first = "default"] = profiles.use();
-  return useAddress().query.profile ?? first;
+  const usual = me.use()?.session?.profile ?? "default";
+  return useAddress().query.profile || usual;
+}
+
+/** Whether what is shown may come from more than one profile, so that each entry should name its own. */
+export function useSeveralProfiles(): boolean {
+  const count = me.use()?.session?.profiles.length ?? 0;
+  return !useAddress().query.profile && count > 1;
 }

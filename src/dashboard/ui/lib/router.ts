@@ -3,7 +3,7 @@ import { sharedState } from "./shared-state.ts";
 /** Empty values are left out. */
 export type Query = Record<string, string | number | null | undefined>;
 
-/** `#/inbox/abc?state=parked` has the parts `inbox` and `abc`. */
+/** `/inbox/abc?state=parked` has the parts `inbox` and `abc`. */
 export interface Address {
   parts: string[];
   query: Record<string, string>;
@@ -20,15 +20,23 @@ function decode(part: string): string {
 }
 
 function read(): Address {
-  const [path = "", ...search] = location.hash.slice(1).split("?");
   return {
-    parts: path.split("/").filter(Boolean).map(decode),
-    query: Object.fromEntries(new URLSearchParams(search.join("?"))),
+    parts: location.pathname.split("/").filter(Boolean).map(decode),
+    query: Object.fromEntries(new URLSearchParams(location.search)),
   };
 }
 
 const address = sharedState(read());
-addEventListener("hashchange", () => address.set(read()));
+addEventListener("popstate", () => address.set(read()));
+
+// Links are plain links, so that they can be copied or opened in a tab. Only a plain click stays in the page.
+addEventListener("click", (event) => {
+  const link = event.target instanceof Element ? event.target.closest("a") : null;
+  const isPlain = !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey || event.defaultPrevented);
+  if (!link?.getAttribute("href")?.startsWith("/") || link.target || link.hasAttribute("download") || !isPlain) return;
+  event.preventDefault();
+  go(link.href, { replace: link.href === location.href });
+});
 
 export const useAddress = address.use;
 
@@ -39,7 +47,7 @@ export function withQuery(path: string, query: Query): string {
 
 /** A link within the dashboard. It keeps the chosen profile unless `query` names another. */
 export function href(parts: string[], query: Query = {}): string {
-  return withQuery(`#/${parts.map(encodeURIComponent).join("/")}`, { profile: address.get().query.profile, ...query });
+  return withQuery(`/${parts.map(encodeURIComponent).join("/")}`, { profile: address.get().query.profile, ...query });
 }
 
 export function go(to: string, { replace = false } = {}): void {

@@ -2,13 +2,13 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { Mark } from "../kit/icon.tsx";
 import { Button, go, href, Icon, type Page, Select, useAddress, useProfile } from "../kit/index.ts";
-import { profiles } from "../lib/profile.ts";
+import { me } from "../lib/api.ts";
 import { ThemeSwitch } from "./theme.tsx";
 
 const GROUPS: Page["group"][] = ["Watch", "Work", "Set up"];
 
 function ProfileSwitch({ page }: { page: Page | undefined }) {
-  const names = profiles.use();
+  const names = me.use()?.session?.profiles ?? [];
   const one = useProfile();
   const { query } = useAddress();
   if (names.length < 2 && !query.profile) return null;
@@ -43,7 +43,13 @@ export function Navigation({ pages, current, children }: NavigationProps) {
             <Mark />
             Kerux
           </a>
-          <Button kind="quiet" icon={isOpen ? "close" : "menu"} aria-expanded={isOpen} aria-controls="menu" onClick={() => setOpen(!isOpen)}>
+          <Button
+            kind="quiet"
+            icon={isOpen ? "close" : "menu"}
+            aria-expanded={isOpen}
+            aria-controls="menu"
+            onClick={() => setOpen(!isOpen)}
+          >
             Menu
           </Button>
         </div>
@@ -54,7 +60,11 @@ export function Navigation({ pages, current, children }: NavigationProps) {
               <ul key={name} aria-label={name}>
                 {members.map((page) => (
                   <li key={page.path}>
-                    <a href={href([page.path])} aria-current={page === current ? "page" : undefined} onClick={() => setOpen(false)}>
+                    <a
+                      href={href([page.path])}
+                      aria-current={page === current ? "page" : undefined}
+                      onClick={() => setOpen(false)}
+                    >
                       <Icon name={page.icon} />
                       {page.title}
                     </a>

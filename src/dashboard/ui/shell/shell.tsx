@@ -3,7 +3,9 @@ import { Confirmations } from "../kit/dialog.tsx";
 import { Button, Card, Empty, href, messageOf, Notice, type Page, PageHeader, useAddress } from "../kit/index.ts";
 import { Toasts } from "../kit/toast.tsx";
 import { morePages } from "../pages/more.ts";
+import { Connection } from "./connection.tsx";
 import { Navigation } from "./navigation.tsx";
+import { SignOut } from "./sign-in.tsx";
 
 const PAGES: Page[] = [...morePages];
 
@@ -12,7 +14,15 @@ function NotFound() {
     <>
       <PageHeader title="No such page" />
       <Card flush>
-        <Empty icon="search" title="Nothing is at this address" action={<a class="button" href={href([])}>Go to the overview</a>} />
+        <Empty
+          icon="search"
+          title="Nothing is at this address"
+          action={
+            <a class="button" href={href([])}>
+              Go to the overview
+            </a>
+          }
+        />
       </Card>
     </>
   );
@@ -45,11 +55,14 @@ export function Shell() {
   }, [place]);
   return (
     <div class="shell">
-      <button type="button" class="button skip" onClick={() => main.current?.focus()}>
+      <a class="button skip" href="#content">
         Skip to content
-      </button>
-      <Navigation pages={PAGES} current={page} />
-      <main ref={main} class="content stack" tabIndex={-1}>
+      </a>
+      <Navigation pages={PAGES} current={page}>
+        <SignOut />
+      </Navigation>
+      <main id="content" ref={main} class="content stack" tabIndex={-1}>
+        <Connection />
         {page ? <Content key={`${page.path} ${query.profile}`} page={page} /> : <NotFound />}
       </main>
       <Confirmations />

@@ -22,7 +22,14 @@ export function ThemeSwitch() {
   return (
     <fieldset class="segments" aria-label="Theme">
       {THEMES.map(({ name, label, icon }) => (
-        <button key={name} type="button" aria-label={label} title={label} aria-pressed={name === chosen} onClick={() => choose(name)}>
+        <button
+          key={name}
+          type="button"
+          aria-label={label}
+          title={label}
+          aria-pressed={name === chosen}
+          onClick={() => choose(name)}
+        >
           <Icon name={icon} />
         </button>
       ))}
