@@ -23,6 +23,11 @@ export class LogReader {
     }
   }
 
+  close(): void {
+    if (this.#fd !== undefined) closeSync(this.#fd);
+    this.#fd = undefined;
+  }
+
   /** The file that was written after the open one, found by inode because rotation renames them all. */
   #openNext(): number | undefined {
     const current = this.#fd === undefined ? undefined : fstatSync(this.#fd).ino;

@@ -51,3 +51,8 @@ export function findBreak(text: string, start: number, limit: number): number {
   }
   return start + limit - (limit > 1 && /[\uD800-\uDBFF]$/.test(window) ? 1 : 0);
 }
+
+/** One word for a POSIX shell. */
+export function shellWord(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

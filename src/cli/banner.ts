@@ -1,5 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import { shellWord } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import type { Profile } from "../gateway/profile.ts";
@@ -7,7 +8,7 @@ import { alertTargets, NO_TARGET } from "../health/alerts/targets.ts";
 import { type HomeChoice, stickyProfile } from "../home/paths.ts";
 import { labelOf } from "../models/endpoint.ts";
 import { resolveModels } from "../models/resolve.ts";
-import { formatNotices, shellWord, table } from "./output.ts";
+import { formatNotices, table } from "./output.ts";
 
 /** What a gateway prints when it has started. */
 export function formatBanner(gateway: Gateway, choice: HomeChoice, created: boolean): string {

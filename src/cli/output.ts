@@ -39,8 +39,3 @@ export function formatNotices(notices: readonly Notice[], indent = ""): string {
 export function isoTime(time: number | null): string | null {
   return time === null ? null : new Date(time).toISOString();
 }
-
-/** One word for a POSIX shell. */
-export function shellWord(text: string): string {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
-}

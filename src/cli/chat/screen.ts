@@ -1,7 +1,7 @@
-import { parseJsonObject } from "../../base/json.ts";
 import type { Progress } from "../../base/steps.ts";
-import { oneLine, printable } from "../../base/text.ts";
+import { printable } from "../../base/text.ts";
 import { formatDuration, SECOND } from "../../base/time.ts";
+import { gistOf } from "../../base/tool-gist.ts";
 import type { Question } from "../../ledger/questions.ts";
 import type { Ending } from "../../ledger/watch.ts";
 import { painter } from "../doctor/terminal.ts";
@@ -12,8 +12,6 @@ import { painter } from "../doctor/terminal.ts";
  * - `quiet`: the same, with no tool activity on standard error.
  */
 export type Verbosity = "live" | "final" | "quiet";
-
-const MAIN_ARGUMENTS = ["command", "path", "pattern", "query", "name", "goal", "question", "target", "action", "code"];
 
 /** What is shown of a turn's answer so far: of whole replies, and of the one being written. */
 interface Shown {
@@ -116,10 +114,4 @@ export class Screen {
 
 function rest(whole: string, shown: string): string {
   return whole.startsWith(shown) ? whole.slice(shown.length) : `\n${whole}`;
-}
-
-function gistOf(json: string): string {
-  const args = parseJsonObject(json) ?? {};
-  const main = MAIN_ARGUMENTS.map((name) => args[name]).find((value) => typeof value === "string");
-  return oneLine(main ?? "", 100);
 }

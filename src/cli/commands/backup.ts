@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { UserError } from "../../base/errors.ts";
-import { formatBytes, plural } from "../../base/text.ts";
+import { formatBytes, plural, shellWord } from "../../base/text.ts";
 import { formatLocalTime } from "../../base/time.ts";
 import { DEFAULT_PROFILE, expandTilde, type Home, listProfiles, locateRoot } from "../../home/paths.ts";
 import { loadSettings } from "../../home/settings.ts";
@@ -13,7 +13,7 @@ import { checkSnapshot, kindOf } from "../../store/backup/stage.ts";
 import { refuseHalfRestored } from "../../store/backup/unfinished.ts";
 import { type Checked, verifyArchive } from "../../store/backup/unpack.ts";
 import { requireHome } from "../context.ts";
-import { isoTime, type Options, print, printJson, remark, shellWord, table } from "../output.ts";
+import { isoTime, type Options, print, printJson, remark, table } from "../output.ts";
 
 const LINKS_NAMED = 5;
 

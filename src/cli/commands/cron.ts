@@ -1,16 +1,13 @@
 import { UserError } from "../../base/errors.ts";
-import { readText } from "../../base/files.ts";
 import { asMapping } from "../../base/records.ts";
 import { oneLine, plural } from "../../base/text.ts";
-import { formatDuration, MINUTE, SECOND } from "../../base/time.ts";
+import { formatDuration } from "../../base/time.ts";
 import type { Entry } from "../../cron/file.ts";
 import { type Changes, createJob, lookUp, removeJob, updateJob } from "../../cron/manage.ts";
-import { cronPath } from "../../cron/paths.ts";
 import { type JobView, listJobs, viewJob } from "../../cron/view.ts";
 import { formatClock, parseTime } from "../../cron/zone.ts";
-import { liveHermesGateway } from "../../hermes/process.ts";
+import { isServed, NO_GATEWAY, schedulerStatus } from "../../gateway/sources/cron-status.ts";
 import { names } from "../../home/fields.ts";
-import { runningGateway } from "../../home/owner.ts";
 import { selectHome } from "../../home/paths.ts";
 import { loadSettings, type Settings } from "../../home/settings.ts";
 import { loadNamed } from "../../skills/bundles.ts";
@@ -18,9 +15,6 @@ import { SkillLibrary } from "../../skills/library.ts";
 import { knownNames } from "../../tools/choose.ts";
 import { requireHome } from "../context.ts";
 import { type Options, print, printJson, remark, table } from "../output.ts";
-
-const NO_GATEWAY = "No gateway is running, so no job fires. Start one with `kerux gateway run`.";
-const HEARTBEAT_LIMIT = 3 * MINUTE;
 
 interface JobOptions extends Options, Pick<Changes, "name" | "prompt" | "schedule" | "repeat" | "script"> {
   deliver?: string;
@@ -37,7 +31,6 @@ interface JobOptions extends Options, Pick<Changes, "name" | "prompt" | "schedul
 }
 
 const settingsOf = (options: Options): Settings => loadSettings(requireHome(options));
-const isServed = ({ home }: Settings): boolean => !!(runningGateway(home) || liveHermesGateway(home));
 const split = (text: string | undefined): string[] | undefined => text?.split(",").flatMap((word) => word.trim() || []);
 
 export function list(options: Options & { all?: boolean }): void {
@@ -136,22 +129,15 @@ export async function remove(options: Options, reference: string): Promise<void>
 }
 
 export function status(options: Options): void {
-  const settings = settingsOf(options);
-  const jobs = listJobs(settings, false).filter(({ enabled }) => enabled);
-  const bad = jobs.filter(({ problem }) => problem);
-  const tick = Number.parseFloat(readText(cronPath(settings.home, "ticker_last_success")) ?? "") * SECOND || undefined;
-  const gateway = isServed(settings);
-  const isTicking = gateway && !!tick && Date.now() - tick < HEARTBEAT_LIMIT;
-  const ok = jobs.length === 0 || (isTicking && bad.length === 0);
+  const { ok, gateway, tick, jobs, invalid, faults } = schedulerStatus(settingsOf(options));
   if (!ok) process.exitCode = 1;
   if (options.json) {
     const last_tick_at = tick && new Date(tick).toISOString();
-    return printJson({ ok, gateway, last_tick_at, jobs: jobs.length, invalid: bad.map(({ name }) => name) });
+    return printJson({ ok, gateway, last_tick_at, jobs, invalid: invalid.map(({ name }) => name) });
   }
   print(
-    `${plural(jobs.length, "job")} on. The last good tick was ${tick ? `${formatDuration(Date.now() - tick)} ago` : "never"}.`,
-    !gateway && NO_GATEWAY,
-    gateway && !isTicking && jobs.length > 0 && "The scheduler is not doing its work. `kerux status` says why.",
-    ...bad.map(({ name, problem }) => `"${name}" cannot run. ${problem}`),
+    `${plural(jobs, "job")} on. The last good tick was ${tick ? `${formatDuration(Date.now() - tick)} ago` : "never"}.`,
+    ...faults,
+    ...invalid.map(({ name, problem }) => `"${name}" cannot run. ${problem}`),
   );
 }

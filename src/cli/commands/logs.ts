@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
-import { parseJsonObject } from "../../base/json.ts";
 import { LogReader } from "../../base/log-reader.ts";
-import { formatRecord, isAtLeast, type Level, type LogRecord, parseLevel } from "../../base/log-record.ts";
+import { formatRecord, type Level, type LogRecord } from "../../base/log-record.ts";
+import { createSelector } from "../../base/log-select.ts";
 import { sleep } from "../../base/time.ts";
 import { requireHome } from "../context.ts";
 import { type Options, print, remark } from "../output.ts";
@@ -38,28 +38,4 @@ export async function logs(options: LogsOptions): Promise<void> {
     await sleep(FOLLOW_INTERVAL);
     for (const record of select(reader.read())) show(record);
   }
-}
-
-function createSelector({
-  level = "debug",
-  since = 0,
-  turn,
-}: LogsOptions): (lines: Iterable<string>) => Generator<LogRecord> {
-  const turns = new Set([turn]);
-  let lastTime = new Date(0).toISOString();
-  return function* (lines) {
-    for (const line of lines) {
-      const fields = parseJsonObject(line);
-      const isWhole = fields && parseLevel(String(fields.level)) && !Number.isNaN(Date.parse(String(fields.time)));
-      // A line that a crash or a full disk tore is shown, not hidden.
-      const record = isWhole
-        ? (fields as LogRecord)
-        : { time: lastTime, level: "warn" as const, msg: `Damaged log line: ${line}` };
-      lastTime = record.time;
-      const { delivery, turn: ofTurn } = record as LogRecord;
-      if (turn && delivery === turn && ofTurn) turns.add(String(ofTurn));
-      const isOfTurn = !turn || delivery === turn || (ofTurn !== undefined && turns.has(String(ofTurn)));
-      if (isOfTurn && isAtLeast(record.level, level) && Date.parse(record.time) >= since) yield record;
-    }
-  };
 }

@@ -1,9 +1,7 @@
-import { UserError } from "../../base/errors.ts";
-import { readText } from "../../base/files.ts";
-import { countCharacters, oneLine, plural } from "../../base/text.ts";
+import { oneLine, plural } from "../../base/text.ts";
 import { loadSettings } from "../../home/settings.ts";
-import { type Skill, SkillLibrary } from "../../skills/library.ts";
-import { supportFiles } from "../../skills/render.ts";
+import { SkillLibrary } from "../../skills/library.ts";
+import { readSkill, skillJson } from "../../skills/view.ts";
 import { checkPlatform } from "../../tools/choose.ts";
 import { requireHome } from "../context.ts";
 import { type Options, print, printJson, remark, table } from "../output.ts";
@@ -11,10 +9,6 @@ import { type Options, print, printJson, remark, table } from "../output.ts";
 function openLibrary(options: Options & { platform?: string }): SkillLibrary {
   const settings = loadSettings(requireHome(options));
   return new SkillLibrary(() => settings, options.platform && checkPlatform(options.platform));
-}
-
-function skillJson({ name, path, state, reason, category, description, warnings }: Skill): object {
-  return { name, path, state, reason, category, description, warnings };
 }
 
 export function list(options: Options & { all?: boolean; platform?: string }): void {
@@ -38,21 +32,15 @@ export function list(options: Options & { all?: boolean; platform?: string }): v
 }
 
 export function show(options: Options, name: string): void {
-  const library = openLibrary(options);
-  const load = library.load(name);
-  const skill = load.kind === "loaded" ? load.skill : library.find(name)[0];
-  if (!skill || skill.state === "unreadable") {
-    throw new UserError(`The skill "${name}" cannot be loaded: ${load.kind === "loaded" ? "" : load.cause}`);
-  }
-  const content = readText(skill.path) ?? "";
-  const files = supportFiles(skill);
-  if (options.json) return printJson({ ...skillJson(skill), characters: countCharacters(content), files, content });
+  const skill = readSkill(openLibrary(options), name);
+  if (options.json) return printJson(skill);
+  const { content, files } = skill;
   const facts = [
     ["Name", skill.name],
     ["State", skill.reason ? `${skill.state}: ${skill.reason}` : skill.state],
     ...(skill.state === "disabled" ? [["", "It is shown for review only, and the agent does not follow it."]] : []),
     ["Path", skill.path],
-    ["Size", plural(countCharacters(content), "character")],
+    ["Size", plural(skill.characters, "character")],
     ...(files.length > 0 ? [["Files", files.join(", ")]] : []),
     ...skill.warnings.map((warning) => ["Warning", warning]),
   ];

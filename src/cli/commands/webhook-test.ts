@@ -4,12 +4,11 @@ import { fetchFor } from "../../base/fetch.ts";
 import { readText } from "../../base/files.ts";
 import { parseJsonObject } from "../../base/json.ts";
 import type { Mapping } from "../../base/records.ts";
-import { didYouMean } from "../../base/text.ts";
 import { formatDuration, LONGEST_TIMER, MINUTE, sleep } from "../../base/time.ts";
-import { describeShut } from "../../channels/webhook/route-review.ts";
 import type { OpenRoute } from "../../channels/webhook/routes.ts";
 import { hubSignature } from "../../channels/webhook/signature.ts";
 import { Setup } from "../../gateway/setup.ts";
+import { eventFor, routeToTest, SAMPLE } from "../../gateway/sources/webhook-sample.ts";
 import { runningGateway } from "../../home/owner.ts";
 import type { Home } from "../../home/paths.ts";
 import { findTurns, readEntry, readStory, type Story } from "../../ledger/inbox.ts";
@@ -20,7 +19,6 @@ import { type Options, print, printJson, remark } from "../output.ts";
 import { entryJson } from "../story.ts";
 
 const POLL_INTERVAL = 50;
-const SAMPLE = { test: true, event_type: "test", message: "Hello from kerux webhook test." };
 
 interface TestOptions extends Options {
   payload?: string;
@@ -31,19 +29,16 @@ interface TestOptions extends Options {
 
 export async function test(options: TestOptions, name: string): Promise<void> {
   const setup = new Setup(requireHome(options));
-  const { home, routes, settings, brokenFiles } = setup;
-  const route = routes.get(name);
-  if (!route) {
-    const hint =
-      brokenFiles[0]?.evidence ??
-      `${didYouMean(name, [...routes.keys()])} \`kerux webhook list\` shows the routes.`.trim();
-    throw new UserError(`There is no route "${name}". ${hint}`);
-  }
-  if (route.state !== "open") throw new UserError(describeShut(route, settings));
+  const { home } = setup;
+  const route = routeToTest(setup, name);
 
   if (options.dryRun) {
-    const { dryRun } = await import("./webhook-dry-run.ts");
-    return dryRun(setup, route, { body: bodyOf(options), event: eventFor(route, options), json: options.json });
+    const { showDryRun } = await import("./webhook-dry-run.ts");
+    return showDryRun(setup, route, {
+      body: bodyOf(options),
+      event: eventFor(route, options.event),
+      json: options.json,
+    });
   }
 
   const deliveryId = `test-${randomUUID()}`;
@@ -91,10 +86,6 @@ function bodyOf({ payload }: TestOptions): string {
   return text;
 }
 
-function eventFor({ events }: OpenRoute, { event }: TestOptions): string {
-  return event ?? (events.includes("test") ? "test" : (events[0] ?? "test"));
-}
-
 async function post(
   home: Home,
   route: OpenRoute,
@@ -114,7 +105,7 @@ async function post(
   const headers = {
     "content-type": "application/json",
     "x-hub-signature-256": hubSignature(route.secret, body),
-    "x-github-event": eventFor(route, options),
+    "x-github-event": eventFor(route, options.event),
     "x-request-id": deliveryId,
   };
   try {

@@ -1,14 +1,11 @@
 import { UserError } from "../../base/errors.ts";
-import { httpOrigin } from "../../base/network.ts";
-import { MASK } from "../../base/secrets.ts";
 import { didYouMean } from "../../base/text.ts";
 import { reviewRoute } from "../../channels/webhook/route-review.ts";
-import { buildRoutes, DEFAULT_HOST, type Route } from "../../channels/webhook/routes.ts";
+import { routeJson } from "../../channels/webhook/route-view.ts";
+import { buildRoutes, type Route } from "../../channels/webhook/routes.ts";
 import { changeSubscription, subscriptionName } from "../../channels/webhook/subscriptions.ts";
 import { Setup } from "../../gateway/setup.ts";
 import { names } from "../../home/fields.ts";
-import { runningGateway } from "../../home/owner.ts";
-import type { Settings } from "../../home/settings.ts";
 import { generateSecret } from "../../home/starter.ts";
 import { requireHome } from "../context.ts";
 import { type Options, print, printJson, remark, table } from "../output.ts";
@@ -123,39 +120,4 @@ export async function remove(options: Options, typedName: string): Promise<void>
   throw new UserError(
     `There is no subscription "${name}".${didYouMean(name, [...routes.keys()])} \`kerux webhook list\` shows the routes.`,
   );
-}
-
-interface RouteView {
-  name: string;
-  origin: string;
-  state: string;
-  url: string;
-  problem: string | undefined;
-  description: string | undefined;
-  events: string[];
-  skills: string[];
-  prompt: string | undefined;
-  deliver: string | undefined;
-  deliver_only: boolean;
-  secret: string | undefined;
-}
-
-function routeJson(route: Route, { home, config, mask }: Settings, reveal = false): RouteView {
-  const { host = DEFAULT_HOST, port } = config.platforms.webhook.extra;
-  const open = route.state === "open" ? route : undefined;
-  const prefix = open?.profile ? `/p/${open.profile}` : "";
-  return {
-    name: route.name,
-    origin: route.origin,
-    state: route.state,
-    url: `${runningGateway(home)?.webhook_url ?? httpOrigin(host, port)}${prefix}/webhooks/${encodeURIComponent(route.name)}`,
-    problem: route.state === "open" ? undefined : mask(route.problem),
-    description: open?.description,
-    events: open?.events ?? [],
-    skills: open?.skills ?? [],
-    prompt: open && mask(open.prompt),
-    deliver: open?.deliver,
-    deliver_only: open?.deliver_only ?? false,
-    secret: open && (reveal ? open.secret : MASK),
-  };
 }

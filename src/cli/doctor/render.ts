@@ -1,9 +1,10 @@
 import { areaOf, CATALOGUE } from "../../base/findings.ts";
 import { plural, printable } from "../../base/text.ts";
 import { VERSION } from "../../base/version.ts";
+import type { Aim } from "../../doctor/aim.ts";
 import { isProblem } from "../../doctor/examine.ts";
+import { foldedUnder, notChecked, passed, verdict } from "../../doctor/summary.ts";
 import type { Finding, Report, Scope } from "../../doctor/types.ts";
-import type { Aim } from "./aim.ts";
 
 export const SCHEMA_VERSION = 1;
 
@@ -13,10 +14,6 @@ const COLOURS = { error: "red", warning: "yellow", info: "dim" } as const;
 
 function isFixable({ repair }: Finding, restart: boolean): boolean {
   return !!repair && (repair.kind === undefined || (repair.kind === "restart" && restart));
-}
-
-function foldedUnder(cause: Finding, { findings }: Report): Finding[] {
-  return findings.filter((finding) => finding.foldedUnder === cause);
 }
 
 export function reportJson(report: Report, { root }: Scope, restart: boolean): object {
@@ -56,36 +53,6 @@ function byArea({ findings }: Report): [string, Finding[]][] {
     area,
     shown.filter(({ id }) => areaOf(id) === area),
   ]);
-}
-
-/** The same reason for several checks or profiles is said once. */
-function notChecked({ skipped }: Report): string[] {
-  return [...new Set(skipped.map(({ reason }) => reason))].map((reason) => {
-    const same = skipped.filter((entry) => entry.reason === reason);
-    const profiles = [...new Set(same.flatMap(({ profile }) => profile ?? []))].join(", ");
-    return `${[...new Set(same.map(({ check }) => check))].join(", ")}${profiles && profiles !== "default" ? ` (${profiles})` : ""}: ${reason}`;
-  });
-}
-
-function passed({ ran, findings }: Report): string {
-  const clean = ran.filter(
-    ({ check, profile }) =>
-      !findings.some(
-        (finding) =>
-          finding.check === check && finding.profile === profile && (isProblem(finding) || finding.foldedUnder),
-      ),
-  );
-  return `${clean.length} of ${plural(ran.length, "check")} passed.`;
-}
-
-function verdict({ findings }: Report): string {
-  const count = (severity: string): number =>
-    findings.filter((finding) => isProblem(finding) && finding.severity === severity).length;
-  const fixed = findings.filter((finding) => finding.fixed).length;
-  const problems = findings.some(isProblem)
-    ? `${plural(count("error"), "error")} and ${plural(count("warning"), "warning")}.`
-    : "No problems.";
-  return fixed > 0 ? `${fixed} repaired. ${problems}` : problems;
 }
 
 /** The lines under a finding's title. */
