@@ -2,6 +2,7 @@ import { CommanderError } from "commander";
 import { hasCode, isSystemError, UserError } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
 import { withImpliedChat } from "./grammar/chat.ts";
+import { withServerArgs } from "./grammar/mcp.ts";
 import { createProgram } from "./program.ts";
 
 for (const stream of [process.stdout, process.stderr]) {
@@ -13,7 +14,7 @@ for (const stream of [process.stdout, process.stderr]) {
 
 try {
   const program = createProgram();
-  await program.parseAsync(withImpliedChat(program, process.argv.slice(2)), { from: "user" });
+  await program.parseAsync(withImpliedChat(program, withServerArgs(process.argv.slice(2))), { from: "user" });
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
   else {

@@ -10,6 +10,7 @@ import { addGateway } from "./grammar/gateway.ts";
 import { addInbox } from "./grammar/inbox.ts";
 import { addKanban } from "./grammar/kanban.ts";
 import { addKnowledge } from "./grammar/knowledge.ts";
+import { addMcp } from "./grammar/mcp.ts";
 import { addPairing } from "./grammar/pairing.ts";
 import { addPhoton } from "./grammar/photon.ts";
 import { addProfile } from "./grammar/profile.ts";
@@ -53,6 +54,7 @@ export function createProgram(): Command {
 
   addSessions(program);
   addKnowledge(program);
+  addMcp(program);
   addCron(program);
   addKanban(program);
   addStorage(program);

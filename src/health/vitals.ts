@@ -36,6 +36,17 @@ export interface ProviderVitals {
   fault?: string | undefined;
 }
 
+export interface McpVitals {
+  name: string;
+  state: "connecting" | "connected" | "failed" | "invalid" | "disabled";
+  transport?: string | undefined;
+  /** Why it does not work. */
+  cause?: string | undefined;
+  /** As the model knows them. */
+  tools: string[];
+  workedAt?: number | undefined;
+}
+
 /** What only the running process knows of a profile. */
 export interface Vitals {
   pid: number;
@@ -44,6 +55,8 @@ export interface Vitals {
   memory: { rss: number; heap: number };
   channels: ChannelVitals[];
   providers: ProviderVitals[];
+  /** Absent from the record of an older gateway. */
+  mcp?: McpVitals[];
   parts: { name: string; workedAt?: number | undefined; isStuck: boolean }[];
   alertTargets: string[];
   /** Filled only while the ledger cannot hold them. */

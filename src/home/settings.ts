@@ -9,6 +9,7 @@ import { configLayer, envLayer, legacyLayer, type Notice, settingsFiles } from "
 import { Origins } from "./origins.ts";
 import type { Home } from "./paths.ts";
 import { type Config, configSchema } from "./schema.ts";
+import { mcpSecrets } from "./sections/mcp.ts";
 import { ENV_NAME, type Normalised, normalise } from "./spellings.ts";
 import { expandVariables, unsetVariableIn, variablesIn } from "./variables.ts";
 import { FileError, type Place } from "./yaml.ts";
@@ -77,7 +78,7 @@ export function loadSettings(
   const parsed = configSchema.safeParse(deepMerge(data, ...blanks));
   if (!parsed.success) throw invalid(parsed.error.issues, data, origins);
 
-  const secrets = [...secretsIn({ ...data, ...env }), ...secretsIn(usedCredentials(home))];
+  const secrets = [...secretsIn({ ...data, ...env }), ...secretsIn(usedCredentials(home)), ...mcpSecrets(data)];
   return {
     home,
     config: parsed.data,

@@ -5,6 +5,8 @@ import { HERMES_PLATFORMS } from "../home/hermes-keys.ts";
 import type { Notice } from "../home/layers.ts";
 import type { Settings } from "../home/settings.ts";
 import { exceptedBy, TOOL_NAMES, toolsIn, toolsNamed } from "./lists.ts";
+import { entriesOf, mcpNotices } from "./mcp/entries.ts";
+import { NO_MCP, namesOfServer, type ServerList, serversIn, serversNamed } from "./mcp/grants.ts";
 import { PRESETS, presetOf, TOOLSETS } from "./toolsets.ts";
 import type { ToolDefinition } from "./types.ts";
 
@@ -42,12 +44,24 @@ function listKey({ platform_toolsets }: Settings["config"], platform: string): s
   return [platform, ...(platform === "kanban" ? ["cli"] : [])].find((key) => platform_toolsets[key]);
 }
 
+/** A platform's list gives every MCP server unless it says otherwise. A webhook's, or a caller's own, must ask. */
+export function serverList(settings: Settings, platform: string, own?: readonly string[]): ServerList {
+  return { listed: listedToolsets(settings, platform, own), isOpen: !own && platform !== "webhook" };
+}
+
+/** The MCP servers whose tools a turn gets. */
+export function grantedServers(settings: Settings, platform: string, own?: readonly string[]): string[] {
+  const disabled = serversIn(settings, { listed: settings.config.agent.disabled_toolsets, isOpen: false });
+  return serversIn(settings, serverList(settings, platform, own)).filter((name) => !disabled.includes(name));
+}
+
 /** The names in a list that give no tool at all, although `agent.disabled_toolsets` allows them. */
 export function emptyNames(settings: Settings, platform: string, own?: readonly string[]): string[] {
   const built = [...TOOLSETS.values()].flatMap(({ tools, load }) => (load ? tools : []));
   return listedToolsets(settings, platform, own).filter(
     (name) =>
-      name !== "no_mcp" &&
+      name !== NO_MCP &&
+      serversNamed(settings, [name]).length === 0 &&
       !exceptedBy(name) &&
       !settings.config.agent.disabled_toolsets.includes(name) &&
       !toolsNamed(name).some((tool) => built.includes(tool)),
@@ -55,13 +69,13 @@ export function emptyNames(settings: Settings, platform: string, own?: readonly 
 }
 
 /** Every name that means something in a list of toolsets, in Kerux or in Hermes with these settings. */
-export function knownNames({ data }: Settings): string[] {
-  const servers = Object.keys(asMapping(data.mcp_servers)).flatMap((name) => [name, `mcp-${name}`]);
-  const plugins = Object.values(asMapping(data.known_plugin_toolsets)).flat().map(String);
+export function knownNames(settings: Settings): string[] {
+  const servers = entriesOf(settings).flatMap(({ name }) => namesOfServer(name));
+  const plugins = Object.values(asMapping(settings.data.known_plugin_toolsets)).flat().map(String);
   return [...TOOLSETS.keys(), ...TOOL_NAMES, ...PRESETS.keys(), ...FOREIGN, ...servers, ...plugins];
 }
 
-/** Names in any list of toolsets that mean nothing, and what routes ask for in vain. */
+/** Names in any list of toolsets that mean nothing, what routes ask for in vain, and faults in `mcp_servers`. */
 export function toolsetNotices(
   settings: Settings,
   routes: readonly { name: string; toolsets?: readonly string[] | undefined }[],
@@ -85,7 +99,7 @@ export function toolsetNotices(
       return [...strangersIn(`The toolsets of route "${name}"`, toolsets), ...(lacking.length > 0 ? [without] : [])];
     }),
   ];
-  return messages.map((message) => ({ level: "warning", message }));
+  return [...messages.map((message): Notice => ({ level: "warning", message })), ...mcpNotices(settings)];
 }
 
 const loaded = new Map<string, Promise<{ tools: readonly ToolDefinition[] }>>();
@@ -140,10 +154,12 @@ export interface Offer {
   broken: Map<string, string>;
   /** Those, and the tools that Kerux lacks. */
   unavailable: Map<string, string>;
+  /** What the model is told with this turn's message. */
+  notices: readonly string[];
 }
 
 /** What a turn is offered. */
-export function toOffer(states: readonly ToolState[]): Offer {
+export function toOffer(states: readonly ToolState[], notices: readonly string[] = []): Offer {
   const on = states.filter((tool) => tool.state === "on");
   const unavailable = states.flatMap((tool): [string, string][] =>
     tool.state === "unavailable" ? [[tool.name, tool.reason]] : [],
@@ -153,5 +169,6 @@ export function toOffer(states: readonly ToolState[]): Offer {
     toolsets: [...new Set(on.map(({ toolset }) => toolset))],
     broken: new Map(unavailable.filter(([, reason]) => reason !== LACKING)),
     unavailable: new Map(unavailable),
+    notices,
   };
 }

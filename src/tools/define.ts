@@ -34,7 +34,7 @@ function dropHugeBounds({ jsonSchema }: { jsonSchema: z.core.JSONSchema.BaseSche
 }
 
 /** Models write null for "not given", and put numbers, flags and lists in quotes. */
-function loosen(given: Mapping, parameters: Mapping): Mapping {
+export function loosen(given: Mapping, parameters: Mapping): Mapping {
   const convert = (value: unknown, type: unknown): unknown => {
     if (type === "string") return typeof value === "number" ? String(value) : value;
     if (typeof value !== "string") return value;

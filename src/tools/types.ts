@@ -48,6 +48,8 @@ export interface TurnServices {
   send(target: string, text: string): Promise<Sending>;
   /** The targets that `send` can use as they are. */
   targets(): Promise<string[]>;
+  /** The MCP servers that a turn of `platform` would be given, with its own list if it has one. */
+  servers(platform: string, own?: readonly string[]): string[];
   todos(change?: (todos: Todo[]) => Todo[]): Promise<Todo[]>;
   /** Starts a new turn in this conversation, even after this one has ended. Undefined where there is none to go on in. */
   notify: ((text: string) => Promise<void>) | undefined;

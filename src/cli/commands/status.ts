@@ -1,5 +1,5 @@
 import { StorageError } from "../../base/errors.ts";
-import { formatBytes } from "../../base/text.ts";
+import { formatBytes, plural } from "../../base/text.ts";
 import { formatDuration, formatLocalTime, SECOND } from "../../base/time.ts";
 import { type ProfileStatus, readStatus, type ShownIncident } from "../../health/status.ts";
 import type { ChannelVitals, Vitals } from "../../health/vitals.ts";
@@ -48,7 +48,7 @@ function describe(profile: ProfileStatus): string {
   ].join("\n");
 }
 
-function describeVitals({ startedAt, memory, alertTargets, channels, providers }: Vitals): string[] {
+function describeVitals({ startedAt, memory, alertTargets, channels, providers, mcp = [] }: Vitals): string[] {
   const rows = [
     ...channels.map((channel) => ["channel", channel.name, channel.fault ?? "ok", successesOf(channel)]),
     ...providers.map(({ name, role, fault, workedAt }) => [
@@ -56,6 +56,12 @@ function describeVitals({ startedAt, memory, alertTargets, channels, providers }
       name,
       fault ?? (workedAt ? "ok" : "untried"),
       last("replied", workedAt)[0] ?? "no reply yet",
+    ]),
+    ...mcp.map(({ name, state, tools, workedAt }) => [
+      "MCP server",
+      name,
+      state,
+      [...(state === "connected" ? [plural(tools.length, "tool")] : []), ...last("answered", workedAt)].join(", "),
     ]),
   ];
   return [
@@ -91,6 +97,10 @@ function profileJson({ oldest, incidents, vitals, stranded: _, ...plain }: Profi
     })),
     providers: (vitals?.providers ?? []).map(({ name, role, fault, workedAt }) => ({
       ...{ name, role, ...stateOf(fault) },
+      last_success: iso(workedAt),
+    })),
+    mcp_servers: (vitals?.mcp ?? []).map(({ name, state, transport, cause, tools, workedAt }) => ({
+      ...{ name, state, ok: state !== "failed" && state !== "invalid", transport, cause, tools },
       last_success: iso(workedAt),
     })),
     parts: (vitals?.parts ?? []).map(({ name, isStuck, workedAt }) => ({

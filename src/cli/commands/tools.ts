@@ -10,13 +10,15 @@ import {
   checkPlatform,
   knownNames,
   listedToolsets,
-  type ToolState,
+  serverList,
   toolStates,
   toolsetNotices,
 } from "../../tools/choose.ts";
 import { exceptedBy, excluding, including, TOOL_NAMES, toolsIn, toolsNamed } from "../../tools/lists.ts";
+import { namesOfServer, serversNamed, switchServers } from "../../tools/mcp/grants.ts";
 import { TOOLSETS } from "../../tools/toolsets.ts";
 import { requireHome } from "../context.ts";
+import { serverRows, type ToolRow } from "../mcp-view.ts";
 import { type Options, print, printJson, remark, table } from "../output.ts";
 
 type ToolsOptions = Options & { platform?: string; route?: string };
@@ -40,15 +42,15 @@ function placeOf(setup: Setup, options: ToolsOptions): Place {
   return { platform, route };
 }
 
-function statesOf({ settings }: Setup, { platform, route }: Place): Promise<ToolState[]> {
-  return toolStates(settings, platform, route?.toolsets);
-}
-
-function show(options: ToolsOptions, heading: string, states: ToolState[]): void {
-  const rows = states.map((tool) => ({
+async function rowsOf({ settings }: Setup, { platform, route }: Place): Promise<ToolRow[]> {
+  const builtIn = (await toolStates(settings, platform, route?.toolsets)).map((tool) => ({
     ...{ name: tool.name, toolset: tool.toolset, state: tool.state },
     reason: tool.state === "on" ? undefined : tool.reason,
   }));
+  return [...builtIn, ...(await serverRows(settings, platform, route?.toolsets))];
+}
+
+function show(options: ToolsOptions, heading: string, rows: ToolRow[]): void {
   if (options.json) return printJson(rows);
   const cells = rows.map(({ name, toolset, state, reason }) => [name, toolset, state, reason ?? ""]);
   print(heading, cells.length > 0 && `\n${table([["TOOL", "TOOLSET", "STATE", "WHY"], ...cells])}`);
@@ -58,7 +60,7 @@ export async function list(options: ToolsOptions): Promise<void> {
   const setup = new Setup(requireHome(options));
   const place = placeOf(setup, options);
   const listed = listedToolsets(setup.settings, place.platform, place.route?.toolsets);
-  show(options, `Toolsets of ${nameOf(place)}: ${listed.join(", ") || "none"}`, await statesOf(setup, place));
+  show(options, `Toolsets of ${nameOf(place)}: ${listed.join(", ") || "none"}`, await rowsOf(setup, place));
   for (const { message } of toolsetNotices(setup.settings, place.route ? [place.route] : []))
     remark(`warning: ${message}`);
 }
@@ -75,29 +77,42 @@ async function toggle(options: ToolsOptions, typed: string[], on: boolean): Prom
   const known = [...knownNames(before.settings), ...(on ? [] : listed)];
   const stranger = names.find((name) => !known.includes(name));
   if (stranger !== undefined) {
-    const hint = didYouMean(stranger, known) || " `kerux tools list` names them all.";
+    const hint = stranger.startsWith("mcp_")
+      ? " An MCP server's single tools are chosen in mcp_servers.NAME.tools.include or exclude."
+      : didYouMean(stranger, known) || " `kerux tools list` names them all.";
     throw new UserError(`"${stranger}" is no toolset or tool, so nothing was changed.${hint}`);
   }
 
+  const { settings } = before;
+  const servers = serversNamed(settings, names);
+  const builtIn = names.filter((name) => serversNamed(settings, [name]).length === 0);
+  const { isOpen } = serverList(settings, place.platform, place.route?.toolsets);
   const change = (own: readonly string[] | undefined): readonly string[] | undefined => {
     const current = own ?? listed;
-    const next = names.reduce(on ? including : excluding, current);
+    const switched = builtIn.reduce(on ? including : excluding, current);
+    const next = switchServers(settings, { listed: switched, isOpen }, servers, on);
     // A list that was never written goes on following the default.
     return next.join() === current.join() ? undefined : next;
   };
-  const lift: ListEdit = { path: ["agent", "disabled_toolsets"], change: (all) => all && names.reduce(excluding, all) };
+  const lifted = [...builtIn, ...servers.flatMap(namesOfServer)];
+  const lift: ListEdit = {
+    path: ["agent", "disabled_toolsets"],
+    change: (all) => all && lifted.reduce(excluding, all),
+  };
   await save(before, place, change, on ? [lift] : []);
 
   const after = new Setup(before.home);
   const now = placeOf(after, options);
   const touched = toolsIn(names);
-  const states = (await statesOf(after, now)).filter(({ name }) => touched.has(name));
+  const states = (await rowsOf(after, now)).filter(
+    ({ name, toolset }) => touched.has(name) || servers.some((server) => toolset === `mcp-${server}`),
+  );
   show(
     options,
     `${on ? "Enabled" : "Disabled"} for ${nameOf(place)}, from the next turn on: ${names.join(", ")}`,
     states,
   );
-  for (const note of sideEffects(before, after, now, names)) remark(note);
+  for (const note of sideEffects(before, after, now, builtIn)) remark(note);
 }
 
 async function save(

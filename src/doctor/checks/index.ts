@@ -10,6 +10,7 @@ import { envFile, secretsArePrivate } from "./env.ts";
 import { kanban } from "./kanban.ts";
 import { keruxLog, keruxPulse, keruxWork } from "./ledger.ts";
 import { diskSpace, logLevel, logsAreText } from "./logs.ts";
+import { mcpServers } from "./mcp.ts";
 import { memoryFiles } from "./memory.ts";
 import { pairingFiles } from "./pairing.ts";
 import { photon } from "./photon.ts";
@@ -31,6 +32,7 @@ export const PROFILE_CHECKS: readonly Check[] = [
   envFile,
   secretsArePrivate,
   webTools,
+  mcpServers,
   apiServer,
   providerSetup,
   servedModels,

@@ -27,6 +27,7 @@ const FROM_TRAFFIC: readonly FindingId[] = [
 const WHILE_RUNNING: readonly FindingId[] = [
   "webhook.not_listening",
   "channel.failed",
+  "mcp.unavailable",
   "telegram.conflict",
   "telegram.not_receiving",
   "storage.unavailable",

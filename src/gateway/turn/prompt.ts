@@ -59,7 +59,7 @@ export async function makePrompt(scene: Scene, { session, journal }: Joined, off
     setting,
     system: kept ?? writeSystemPrompt(scene, setting, offer),
     payload: again?.text ?? request.text,
-    notices: [...request.notices, ...attached.notices, ...reminders.map(({ text }) => text)],
+    notices: [...request.notices, ...attached.notices, ...offer.notices, ...reminders.map(({ text }) => text)],
     skills,
     renderSkill: (skill, text) => renderForTurn(scene, skill, text, session.id),
     tools: offer.tools,
@@ -69,6 +69,7 @@ export async function makePrompt(scene: Scene, { session, journal }: Joined, off
   log.info("Turn started", { turn: turn.id, route: turn.route, skills: loaded.join(",") || undefined, message_len });
   for (const [tool, why] of kept ? [] : offer.broken)
     log.warn(`The tool ${tool} is unavailable: ${why}`, { turn: turn.id });
+  for (const notice of offer.notices) log.warn(`The model is told: ${notice}`, { turn: turn.id });
 
   const images = [...(request.images ?? []), ...attached.images];
   return {

@@ -6,6 +6,7 @@ import type { TurnJournal } from "../../ledger/journal.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import type { Monitor } from "../../ledger/monitor.ts";
 import type { Claim } from "../../ledger/types.ts";
+import type { McpServers } from "../../tools/mcp/servers.ts";
 import type { Setup } from "../setup.ts";
 import type { Models } from "./models.ts";
 
@@ -17,6 +18,8 @@ export interface Stage {
   monitor: Monitor;
   log: Log;
   models: Models;
+  /** Absent from a preview, which starts nothing. */
+  mcp?: McpServers;
   /** With `multiplex_profiles`, a turn's route belongs to the profile whose server took it. */
   findRoute(name: string, owner: string | undefined): Route | undefined;
 }

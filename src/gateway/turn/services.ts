@@ -9,6 +9,7 @@ import { ask } from "../../ledger/questions.ts";
 import type { TurnRequest } from "../../ledger/types.ts";
 import { watchSend } from "../../ledger/watch.ts";
 import { changeState, readSession, type Session, stateOf } from "../../sessions/records.ts";
+import { grantedServers } from "../../tools/choose.ts";
 import type { Sending, Task, TurnServices } from "../../tools/types.ts";
 import type { Scene } from "./scene.ts";
 
@@ -44,6 +45,7 @@ export function servicesFor(scene: Scene, session: Session, call: number): TurnS
     },
     send: (target, text) => send(scene, `send-${call}`, target, text),
     targets: async () => [...new Set([...homeTargets(setup.settings), ...request.targets].map(describeTarget))],
+    servers: (platform, own) => grantedServers(setup.settings, platform, own),
     async todos(change) {
       if (change)
         await journal.write((tx) => changeState(tx, session.key, ({ todos = [] }) => ({ todos: change(todos) })));

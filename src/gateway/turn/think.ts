@@ -2,7 +2,7 @@ import { runAgent } from "../../agent/loop.ts";
 import type { AgentEvent, Invocation, ReplyCheck, Tool } from "../../agent/types.ts";
 import { namesModel, type OtherModel } from "../../models/choice.ts";
 import { readSession, type Session, stateOf } from "../../sessions/records.ts";
-import { type Offer, toOffer, toolStates } from "../../tools/choose.ts";
+import { grantedServers, type Offer, toOffer, toolStates } from "../../tools/choose.ts";
 import type { ToolContext } from "../../tools/types.ts";
 import { approve } from "./approve.ts";
 import type { TurnModels } from "./models.ts";
@@ -43,10 +43,12 @@ export async function think(scene: Scene, check?: ReplyCheck): Promise<string> {
   return reply;
 }
 
-export async function offerFor({ turn, request, setup: { settings } }: Scene): Promise<Offer> {
+export async function offerFor({ turn, request, mcp, signal, setup: { settings } }: Scene): Promise<Offer> {
   const states = await toolStates(settings, turn.source, request.toolsets);
   const without = request.delegation?.without ?? request.job?.without ?? [];
-  return toOffer(states.filter(({ name }) => !without.includes(name)));
+  const servers = await mcp?.offer(grantedServers(settings, turn.source, request.toolsets), signal);
+  const all = [...states, ...(servers?.states ?? [])].filter(({ name }) => !without.includes(name));
+  return toOffer(all, servers?.notices);
 }
 
 export function modelsFor(scene: Scene, session: Session): TurnModels {

@@ -3,6 +3,8 @@ import { asMapping } from "../../base/records.ts";
 import { lookUp } from "../../cron/manage.ts";
 import { showScript } from "../../cron/script.ts";
 import { names, readFlag } from "../../home/fields.ts";
+import { entriesOf } from "../mcp/entries.ts";
+import { prefixOf } from "../mcp/names.ts";
 import type { ToolContext } from "../types.ts";
 import type { Args } from "./args.ts";
 
@@ -17,13 +19,22 @@ const POWERS = new Map([
 const POWERLESS = /^(todo|web\w*|search|safe|vision\w*|doctor|delegat\w+|skills_list|skill_view|memory|no_\w+)$/;
 
 /** Any name that is not known here, such as a preset, counts as all of them. */
-function powersGained(own: readonly string[], { settings: { config }, offered }: ToolContext): string[] {
+function powersGained(own: readonly string[], { settings, offered, turn }: ToolContext): string[] {
+  const { config } = settings;
   const all = [...POWERS.values()].flat();
   const named = (name: string): string[] | undefined => POWERS.get(name) ?? (all.includes(name) ? [name] : undefined);
   const listed = own.length > 0 ? own : (config.platform_toolsets.cron ?? ["all"]);
   const wanted = listed.flatMap((name) => named(name) ?? (POWERLESS.test(name) ? [] : all));
   const disabled = config.agent.disabled_toolsets.flatMap((name) => named(name) ?? []);
-  return all.filter((tool) => wanted.includes(tool) && !offered.includes(tool) && !disabled.includes(tool));
+  const granted = turn.servers("cron", own.length > 0 ? own : undefined);
+  const servers = entriesOf(settings)
+    .filter(({ name, state }) => state !== "disabled" && granted.includes(name))
+    .map(({ name }) => prefixOf(name))
+    .filter((prefix) => !offered.some((tool) => tool.startsWith(prefix)));
+  return [
+    ...all.filter((tool) => wanted.includes(tool) && !offered.includes(tool) && !disabled.includes(tool)),
+    ...servers.map((prefix) => `${prefix}*`),
+  ];
 }
 
 /** A job runs with nobody watching, so whatever it may do that this turn may not is asked for now. */
