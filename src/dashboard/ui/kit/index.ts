@@ -1,7 +1,7 @@
 export { ApiError, api, messageOf, request } from "../lib/api.ts";
 export { bytes, capital, dateAndTime, duration, plural, shortNumber } from "../lib/format.ts";
 export { useProfile } from "../lib/profile.ts";
-export { go, href, setQuery, useAddress } from "../lib/router.ts";
+export { go, href, type Query, setQuery, useAddress } from "../lib/router.ts";
 export { type Resource, useApi } from "../lib/use-api.ts";
 export { Button, type Choice, Field, Pager, SearchBox, Select, Tabs } from "./controls.tsx";
 export { confirm, Dialog } from "./dialog.tsx";

@@ -26,7 +26,7 @@ export function PageHeader({ title, badge, lead, back, children }: PageHeaderPro
       )}
       <div class="page-title">
         <div class="row">
-          <h1>{title}</h1>
+          <h1 class={title.length > 40 ? "clip two long" : undefined}>{title}</h1>
           {badge}
         </div>
         {lead && <p class="muted">{lead}</p>}

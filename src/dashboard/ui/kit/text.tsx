@@ -49,14 +49,15 @@ export function CopyButton({ text, label }: { text: string; label: string }) {
 /** More than this makes a browser slow to lay out, so the rest is drawn on request. */
 const SHOWN_AT_ONCE = 50_000;
 
-export function Code({ text, label = "text" }: { text: string; label?: string }) {
+/** `copies` is the original, where `text` was laid out for reading. */
+export function Code({ text, label = "text", copies = text }: { text: string; label?: string; copies?: string }) {
   const [isWhole, setWhole] = useState(false);
   const hidden = isWhole ? 0 : Math.max(0, text.length - SHOWN_AT_ONCE);
   return (
     <div class="code">
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, which must work by keyboard */}
       <pre tabIndex={0}>{text.slice(0, text.length - hidden)}</pre>
-      <CopyButton text={text} label={`Copy ${label}`} />
+      <CopyButton text={copies} label={`Copy ${label}`} />
       {hidden > 0 && (
         <footer>
           <Button small onClick={() => setWhole(true)}>

@@ -1,13 +1,19 @@
 import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
+import { InboxPage } from "../inbox/inbox.tsx";
 import { Confirmations } from "../kit/dialog.tsx";
 import { Button, Card, Empty, href, messageOf, Notice, type Page, PageHeader, useAddress } from "../kit/index.ts";
 import { Toasts } from "../kit/toast.tsx";
+import { OverviewPage } from "../overview/overview.tsx";
 import { morePages } from "../pages/more.ts";
 import { Connection } from "./connection.tsx";
 import { Navigation } from "./navigation.tsx";
 import { SignOut } from "./sign-in.tsx";
 
-const PAGES: Page[] = [...morePages];
+const PAGES: Page[] = [
+  { path: "", title: "Overview", icon: "overview", group: "Watch", allProfiles: true, view: OverviewPage },
+  { path: "inbox", title: "Inbox", icon: "inbox", group: "Watch", allProfiles: true, view: InboxPage },
+  ...morePages,
+];
 
 function NotFound() {
   return (
@@ -42,7 +48,7 @@ function Content({ page }: { page: Page }) {
 
 export function Shell() {
   const { parts, query } = useAddress();
-  const page = PAGES.find(({ path }) => path === (parts[0] ?? "overview"));
+  const page = PAGES.find(({ path }) => path === (parts[0] ?? ""));
   const main = useRef<HTMLElement>(null);
   const place = parts.join("/");
   const shown = useRef(place);
