@@ -2,7 +2,7 @@ import { mapLeaves } from "../base/records.ts";
 import type { Mask } from "../base/secrets.ts";
 import { countCharacters, oneLine, plural } from "../base/text.ts";
 import { formatDuration, formatLocalTime } from "../base/time.ts";
-import type { Entry, Story } from "../ledger/inbox.ts";
+import { type Entry, kindOfFailure, type Story } from "../ledger/inbox.ts";
 import { describeTarget, outcomesOf } from "../ledger/outbox.ts";
 import { whyGone } from "../ledger/prune.ts";
 import type { StoredStep } from "../ledger/steps.ts";
@@ -162,10 +162,7 @@ function fold(lines: Line[]): Line[] {
     const isFailure = line.text.includes(": failed: ");
     if (line.label === "waiting" && streak.size > 0) continue;
     if (!isFailure) streak = new Map();
-    // Providers put request ids and countdowns into their messages.
-    const key = line.text.replace(/(?<!HTTP \d*)\b\w*\d[\w-]*/g, (word, at: number) =>
-      at < line.text.indexOf(": failed: ") ? word : "#",
-    );
+    const key = line.text.replace(/(?<=: failed: ).*/s, kindOfFailure);
     const earlier = streak.get(key);
     if (earlier) earlier.line.note = `${++earlier.times} times, last at ${formatLocalTime(line.at)}`;
     else folded.push(line);

@@ -5,7 +5,7 @@ import type * as z from "zod";
 import { parseJsonObject } from "../base/json.ts";
 import type { Mask } from "../base/secrets.ts";
 import { describeIssues } from "../home/fields.ts";
-import type { Home } from "../home/paths.ts";
+import { type Home, listProfiles } from "../home/paths.ts";
 import type { Store } from "../store/store.ts";
 import type { Site } from "./site.ts";
 
@@ -57,4 +57,9 @@ export async function requireStore(c: Call): Promise<Store> {
   const store = await c.var.site.store();
   if (!store) throw new HttpError(404, "No gateway has run on this home yet. Start one: kerux gateway run");
   return store;
+}
+
+/** For a page that covers every profile, unless `?profile=` names one. */
+export function profilesOf(c: Call): string[] {
+  return c.req.query("profile") ? [c.var.home.profile] : listProfiles(c.var.home.root);
 }

@@ -1,80 +1,91 @@
-import { randomBytes } from "node:crypto";
 import { getRequestListener } from "@hono/node-server";
 import { Hono, type MiddlewareHandler } from "hono";
-import { deleteCookie, getCookie, setCookie } from "hono/cookie";
-import * as z from "zod";
-import { StorageError, UserError } from "../base/errors.ts";
+import { hasCode, isSystemError, messageOf, StorageError, UserError } from "../base/errors.ts";
 import { oneLine } from "../base/text.ts";
-import { VERSION } from "../base/version.ts";
-import { HttpListener } from "../channels/http-listener.ts";
-import { existingHome, listProfiles } from "../home/paths.ts";
+import { HttpListener, whyNotListening } from "../channels/http-listener.ts";
+import { describeHolder } from "../doctor/checks/ports.ts";
+import { existingHome } from "../home/paths.ts";
+import { inbox } from "./api/inbox.ts";
+import { overview } from "./api/overview.ts";
 import { pages } from "./api/pages.ts";
-import type { Me } from "./api/session.types.ts";
+import { series } from "./api/series.ts";
+import type { Failure } from "./api/session.types.ts";
 import { assets } from "./assets.ts";
-import { type Call, type DashboardEnv, HttpError, readBody } from "./context.ts";
+import { Auth } from "./auth.ts";
+import { type Call, type DashboardEnv, HttpError } from "./context.ts";
+import { events } from "./events.ts";
+import { checkHost, checkOrigin, checkSize, maskJson, secureHeaders } from "./guards.ts";
+import type { Links } from "./links.ts";
+import { publicStatus } from "./public-status.ts";
 import type { Site } from "./site.ts";
 
-const CSP =
-  "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; font-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
+const MAX_SIGN_IN_BYTES = 4000;
+const MAX_BODY_BYTES = 1_000_000;
 
-export async function serve(site: Site, host: string, port: number): Promise<{ listener: HttpListener; link: string }> {
+/** @throws UserError when it cannot listen. */
+export async function serve(site: Site, links: Links, host: string, port: number): Promise<HttpListener> {
   const app = new Hono<DashboardEnv>();
   const listener = new HttpListener(host, port, getRequestListener(app.fetch));
-  const token = randomBytes(24).toString("base64url");
-  app.use(async (c, next) => {
-    c.set("site", site);
-    c.header("content-security-policy", CSP);
-    await next();
-  });
-  app.post("/api/auth/link", async (c) => {
-    const given = await readBody(c, z.object({ token: z.string() }));
-    if (given.token !== token) throw new HttpError(401, "This link is not valid.");
-    setCookie(c, "kerux_session", token, { httpOnly: true, sameSite: "Strict" });
-    return c.json({});
-  });
-  app.post("/api/auth/logout", (c) => {
-    deleteCookie(c, "kerux_session");
-    return c.json({});
-  });
-  app.get("/api/auth/me", (c) => {
-    const session = {
-      user: null,
-      version: VERSION,
-      profile: site.home.profile,
-      profiles: listProfiles(site.home.root),
-    };
-    return c.json<Me>({ password: false, session: getCookie(c, "kerux_session") === token ? session : null });
-  });
-  app.use("/api/*", (c, next) => {
-    if (getCookie(c, "kerux_session") !== token) throw new HttpError(401, "Sign in first.");
-    return next();
-  });
-  app.use("/api/*", equip(site, listener));
-  app.route("/api", pages);
-  app.all("/api/*", ({ req }) => {
-    throw new HttpError(404, `No such route: ${req.method} ${oneLine(req.path, 200)}.`);
-  });
+  const auth = new Auth(site, links);
+  app.use(receive(site, listener), secureHeaders, checkHost(host));
+  app.get("/api/status", publicStatus(site));
+  app.use("/api/*", checkOrigin);
+  app.use("/api/auth/*", checkSize(MAX_SIGN_IN_BYTES));
+  app.route("/api/auth", auth.routes());
+  app.use("/api/*", auth.guard, checkSize(MAX_BODY_BYTES), maskJson, equip);
+  for (const routes of [overview, series, inbox, events(), pages]) app.route("/api", routes);
+  app.all("/api/*", noRoute);
   app.get("*", assets());
+  app.notFound(noRoute);
   app.onError(answerError);
-  await listener.listen(site.log);
-  return { listener, link: `${listener.url}/#token=${token}` };
+
+  try {
+    await listener.listen(site.log);
+  } catch (cause) {
+    const why =
+      (hasCode(cause, "EADDRINUSE") && describeHolder(port)?.replace("Port", "port")) || whyNotListening(cause);
+    const advice = "Choose another with --port and --host, or with dashboard.port and dashboard.host.";
+    throw new UserError(`The dashboard cannot listen on ${host}:${port}: ${why}. ${advice}`, { cause });
+  }
+  return listener;
 }
 
-function equip(site: Site, listener: HttpListener): MiddlewareHandler<DashboardEnv> {
+function receive(site: Site, listener: HttpListener): MiddlewareHandler<DashboardEnv> {
   return (c, next) => {
     const over = new AbortController();
+    if (listener.stopping.aborted) over.abort();
     listener.stopping.addEventListener("abort", () => over.abort(), { signal: over.signal });
     c.env.outgoing.once("close", () => over.abort());
+    c.set("site", site);
     c.set("signal", over.signal);
-    c.set("home", existingHome(site.home.root, c.req.query("profile") || site.home.profile));
-    c.set("mask", site.mask());
     return next();
   };
 }
 
+const equip: MiddlewareHandler<DashboardEnv> = async (c, next) => {
+  const { home, ledger } = c.var.site;
+  c.set("home", existingHome(home.root, c.req.query("profile") || home.profile));
+  await ledger.during(next);
+  // The store tells only of other processes' commits.
+  if (c.req.method !== "GET") ledger.emit("change");
+};
+
+function noRoute(c: Call): Response {
+  return answerError(new HttpError(404, `No such route: ${c.req.method} ${oneLine(c.req.path, 200)}.`), c);
+}
+
 function answerError(error: Error, c: Call): Response {
-  const isExpected = error instanceof HttpError || error instanceof UserError;
-  if (!isExpected) c.var.site.log.error(`The dashboard could not answer ${c.req.method} ${c.req.path}`, error);
-  const usual = error instanceof StorageError ? 503 : isExpected ? 400 : 500;
-  return c.json({ error: { message: error.message } }, error instanceof HttpError ? error.status : usual);
+  const answer = (status: HttpError["status"], message: string): Response =>
+    c.json<Failure>({ error: { message } }, status);
+  if (error instanceof HttpError) return answer(error.status, error.message);
+  // Before the sign-in nothing has a mask, and a message may name paths.
+  const isSignedIn = c.var.mask !== undefined;
+  if (isSignedIn && error instanceof UserError) return answer(error instanceof StorageError ? 503 : 400, error.message);
+  if (!c.var.signal.aborted)
+    c.var.site.log.error(`The dashboard could not answer ${c.req.method} ${oneLine(c.req.path, 200)}`, error);
+  const cause = isSignedIn ? `: ${messageOf(error)}` : "";
+  return answer(
+    500,
+    `The dashboard failed${cause}.${isSystemError(error) && cause ? "" : " `kerux logs` has the stack."}`,
+  );
 }

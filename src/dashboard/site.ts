@@ -1,44 +1,47 @@
-import { existsSync } from "node:fs";
 import { UserError } from "../base/errors.ts";
-import { Log } from "../base/log.ts";
+import { Log, type LogPolicy } from "../base/log.ts";
 import type { LogRecord } from "../base/log-record.ts";
 import { createMask, type Mask } from "../base/secrets.ts";
+import { secretsInFiles } from "../doctor/evidence/install.ts";
 import { Setup } from "../gateway/setup.ts";
-import { ledgerOf } from "../home/ledger-place.ts";
+import { type Access, accessOf, LINK_ONLY } from "../home/dashboard-access.ts";
+import { settingsFiles } from "../home/layers.ts";
+import { Watched } from "../home/live-settings.ts";
 import { type Home, homeOf, listProfiles } from "../home/paths.ts";
-import { openStore } from "../store/open.ts";
+import { InvalidSettings, loadSettings, type Settings } from "../home/settings.ts";
 import type { Store } from "../store/store.ts";
+import { LedgerDoor } from "./ledger-door.ts";
 
 /** The root home as the dashboard sees it. Any of it may be missing or broken, and may be mended meanwhile. */
 export class Site {
   readonly log: Log;
+  readonly ledger: LedgerDoor;
   readonly #setups = new Map<string, Setup>();
   readonly #closers: (() => unknown)[] = [];
-  #store: Promise<Store> | undefined;
+  readonly #salvaged: Watched<Settings | null>;
 
   /** @param home of the profile whose settings the dashboard itself follows. */
   constructor(
     readonly home: Home,
     echo: (record: LogRecord) => void,
   ) {
-    this.log = new Log(home.log, () => ({ level: "info", maxBytes: 2 ** 30, backups: 3, mask: this.mask() }), echo);
+    const { configs, envs } = settingsFiles(home, process.env);
+    this.#salvaged = new Watched<Settings | null>([...configs, ...envs], () => salvageSettings(home), null);
+    this.log = new Log(home.log, () => this.#logPolicy(), echo);
+    this.ledger = new LedgerDoor(home, this.log);
   }
 
   /**
-   * Undefined until a gateway has run: looking creates no ledger. Ask at each use, since it may be opened anew.
+   * Undefined until a gateway has run. Ask at each use, since it may be closed and opened anew.
    * @throws StorageError
    */
-  async store(): Promise<Store | undefined> {
-    if (!this.#store && !existsSync(this.home.database)) return undefined;
-    this.#store ??= openStore(ledgerOf(this.home));
-    return this.#store;
+  store(): Promise<Store | undefined> {
+    return this.ledger.store();
   }
 
   /** Does `work`, such as a repair, with the ledger closed in this process. */
-  async withoutStore<T>(work: () => Promise<T>): Promise<T> {
-    await (await this.#store)?.close();
-    this.#store = undefined;
-    return work();
+  withoutStore<T>(work: () => Promise<T>): Promise<T> {
+    return this.ledger.whileClosed(work);
   }
 
   /**
@@ -53,21 +56,40 @@ export class Site {
   }
 
   trySetup(profile: string): Setup | undefined {
-    try {
-      return this.setup(profile);
-    } catch (error) {
-      if (error instanceof UserError) return undefined;
-      throw error;
-    }
+    const reading = this.#read(profile);
+    return reading instanceof Setup ? reading : undefined;
   }
 
-  /** Those of every profile. */
+  /** Why the profile's files, as they are now, cannot be read. */
+  faultOf(profile: string): string | undefined {
+    const reading = this.#read(profile);
+    return reading instanceof Setup ? reading.brokenFiles[0]?.evidence : reading.message;
+  }
+
+  /** Those that the dashboard itself follows. */
+  settings(): Settings | undefined {
+    const settings = this.trySetup(this.home.profile)?.settings;
+    if (!settings) this.#salvaged.refresh();
+    return settings ?? this.#salvaged.value ?? undefined;
+  }
+
+  access(): Access {
+    const settings = this.settings();
+    return settings ? accessOf(settings) : LINK_ONLY;
+  }
+
+  /** Those of every profile, also from files that do not parse. */
   secrets(): string[] {
-    return listProfiles(this.home.root).flatMap((profile) => this.trySetup(profile)?.settings.secrets ?? []);
+    return listProfiles(this.home.root).flatMap((profile) => {
+      const setup = this.trySetup(profile);
+      const isSound = setup?.brokenFiles.length === 0;
+      return [...(setup?.settings.secrets ?? []), ...(isSound ? [] : secretsInFiles(homeOf(this.home.root, profile)))];
+    });
   }
 
   mask(): Mask {
-    return createMask(this.secrets());
+    // Payloads and tool calls are shown as JSON text, which spells a quote or a backslash differently.
+    return createMask(this.secrets().flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)]));
   }
 
   /** `closer` runs when the dashboard stops, before the store is closed. */
@@ -78,5 +100,30 @@ export class Site {
   async close(): Promise<void> {
     await Promise.all(this.#closers.map((closer) => closer()));
     await this.withoutStore(async () => this.log.close());
+  }
+
+  #read(profile: string): Setup | UserError {
+    try {
+      return this.setup(profile);
+    } catch (error) {
+      if (error instanceof UserError) return error;
+      throw error;
+    }
+  }
+
+  #logPolicy(): LogPolicy {
+    const logging = this.settings()?.config.logging;
+    const maxBytes = (logging?.max_size_mb ?? Number.POSITIVE_INFINITY) * 2 ** 20;
+    return { level: "info", maxBytes, backups: logging?.backup_count ?? 0, mask: this.mask() };
+  }
+}
+
+/** A bad value in another section is no reason to shut out someone who has only the password. */
+function salvageSettings(home: Home): Settings {
+  try {
+    return loadSettings(home);
+  } catch (error) {
+    if (!(error instanceof InvalidSettings) || error.keys.some((key) => key.startsWith("dashboard"))) throw error;
+    return loadSettings(home, process.env, { without: error.keys });
   }
 }

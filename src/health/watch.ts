@@ -17,6 +17,7 @@ import { Checkup } from "./checkup.ts";
 import { WakingClock } from "./clock.ts";
 import { MemoryTrend } from "./memory.ts";
 import { Ping } from "./ping.ts";
+import { Sampler } from "./samples.ts";
 import { STORAGE_FINDINGS } from "./storage.ts";
 import { Supervisor } from "./supervisor.ts";
 import { VITALS_INTERVAL, type Vitals, VitalsFile } from "./vitals.ts";
@@ -50,6 +51,7 @@ export class Watch {
   readonly #checkup: Checkup;
   readonly #ping: Ping;
   readonly #file: VitalsFile;
+  readonly #sampler: Sampler;
   readonly oldestWork: () => Promise<Unfinished[]>;
   #timer: NodeJS.Timeout | undefined;
   #isEngaged = false;
@@ -69,6 +71,7 @@ export class Watch {
     this.#checkup = new Checkup(profile, signal);
     this.#ping = new Ping(profile, signal);
     this.#file = new VitalsFile(profile.settings.home);
+    this.#sampler = new Sampler(profile.ledger, profile.log);
     this.oldestWork = thrifty(() => oldestWork(profile.ledger.store.read, profile.name));
   }
 
@@ -117,6 +120,7 @@ export class Watch {
   close(): void {
     if (!this.#timer) return;
     this.#saveSuccesses();
+    this.#sampler.save();
     this.#file.remove();
   }
 
@@ -188,6 +192,7 @@ export class Watch {
     const { ledger, monitor, settings, name } = this.#profile;
     try {
       const work = await this.oldestWork();
+      if (!this.#stopping.signal.aborted) this.#sampler.note(work[0] ? Date.now() - work[0].since : 0);
       this.#parked = await openIncidents(ledger.store.read, name, "turn.parked");
       this.#isReplyOwed = work.some(({ state }) => state === "owed");
       const { stall_after } = settings.config.alerts;

@@ -28,7 +28,7 @@ const SECRETS = [
 ];
 /** These apply inside a home, and to backups as well. */
 const HOME_SECRETS = /\/(auth|webhook_subscriptions|bws_cache|google_(token|client_secret))\.json[^/]*$/;
-const SECRET_FOLDERS = /^(\/profiles\/[^/]+)?\/(auth|mcp-tokens|(platforms\/)?pairing)\//;
+const SECRET_FOLDERS = /^(\/profiles\/[^/]+)?\/(auth|mcp-tokens|run\/dashboard|(platforms\/)?pairing)\//;
 const DATABASE = /\.(db|sqlite3?)(-(wal|shm|journal))?$/;
 const PACKAGE_LOCK = /\/(yarn|bun|deno|uv|poetry|pdm|pixi|Pipfile|Cargo|Gemfile|composer|flake|mix|pubspec)\.lock$/;
 const SETTINGS_FILE = /\/(config\.yaml|gateway\.json)[^/]*$/;
@@ -44,6 +44,7 @@ const GUARDED_IN = [
   "memories",
   "run",
   "run/chats",
+  "run/dashboard",
 ];
 const MAX_LINKS = 40;
 

@@ -1,4 +1,5 @@
-import { sql } from "kysely";
+import { type SelectQueryBuilder, sql } from "kysely";
+import type { Tables } from "../store/schema.ts";
 import type { Db, Store } from "../store/store.ts";
 import { readRequest } from "./claims.ts";
 import { OWED, STILL_OPEN } from "./order.ts";
@@ -17,7 +18,7 @@ export const STATUSES: readonly Status[] = [
   ...(["delivered", "silent", "parked", "failed", "cancelled"] as const),
 ];
 
-const STATUS = sql<Status>`case
+export const STATUS = sql<Status>`case
   when turns.state != 'answered' then turns.state
   when exists (select 1 from outbox where turn_id = turns.id and state = 'owed') then 'owed'
   when turns.awaited = 1 or exists (select 1 from outbox where turn_id = turns.id) then 'delivered'
@@ -40,11 +41,16 @@ export interface Filter {
   limit?: number | undefined;
 }
 
-const ENTRY_COLUMNS = [STATUS.as("status"), CAUSE.as("cause")] as const;
+export function selectEntries(db: Db): SelectQueryBuilder<Tables, "turns", Entry> {
+  return db
+    .selectFrom("turns")
+    .selectAll()
+    .select([STATUS.as("status"), CAUSE.as("cause")]);
+}
 
 /** Newest first. */
 export function listTurns(db: Db, { profiles, statuses, route, receivedBefore, limit }: Filter): Promise<Entry[]> {
-  let query = db.selectFrom("turns").selectAll().select(ENTRY_COLUMNS).orderBy("position", "desc");
+  let query = selectEntries(db).orderBy("position", "desc");
   // Written so that SQLite walks the newest rows and stops at the limit, instead of sorting the whole profile.
   query = query.where(sql`profile || ''`, "in", profiles);
   if (statuses) query = query.where(STATUS, "in", statuses);
@@ -54,14 +60,14 @@ export function listTurns(db: Db, { profiles, statuses, route, receivedBefore, l
 }
 
 export function readEntry(db: Db, id: string): Promise<Entry | undefined> {
-  return db.selectFrom("turns").selectAll().select(ENTRY_COLUMNS).where("id", "=", id).executeTakeFirst();
+  return selectEntries(db).where("id", "=", id).executeTakeFirst();
 }
 
 /** Looks for a turn id in any profile, then for a sender's delivery id, preferring `profile`. */
 export async function findTurns(db: Db, profile: string, id: string): Promise<Entry[]> {
   const exact = await readEntry(db, id);
   if (exact) return [exact];
-  const found = await db.selectFrom("turns").selectAll().select(ENTRY_COLUMNS).where("delivery_id", "=", id).execute();
+  const found = await selectEntries(db).where("delivery_id", "=", id).execute();
   const own = found.filter((turn) => turn.profile === profile);
   return own.length > 0 ? own : found;
 }
@@ -85,6 +91,11 @@ export async function readStory(db: Db, turn: Entry): Promise<Story> {
   const request: TurnRequest = JSON.parse(contents.request);
   const members = await readMembers(db, turn.id, request);
   return { turn, payload: contents.payload, request, steps, parts, reply, members };
+}
+
+/** What stays the same when a failure repeats. Providers put request ids and countdowns into their messages. */
+export function kindOfFailure(message: string): string {
+  return message.replace(/(?<!HTTP \d*)\b\w*\d[\w-]*/g, "#");
 }
 
 export function memberId(panelId: string, profile: string): string {

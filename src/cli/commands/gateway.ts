@@ -1,6 +1,7 @@
 import { messageOf, UserError } from "../../base/errors.ts";
 import { formatRecord, isAtLeast, type LogRecord } from "../../base/log-record.ts";
 import { SECOND, within } from "../../base/time.ts";
+import { DashboardChild } from "../../dashboard/child.ts";
 import { ensureHome } from "../../gateway/first-start.ts";
 import { Gateway } from "../../gateway/gateway.ts";
 import { Restarts } from "../../gateway/restarts.ts";
@@ -15,6 +16,7 @@ const STOP_LIMIT = 7.5 * SECOND;
 interface RunOptions extends Options {
   all?: boolean;
   replace?: boolean;
+  dashboard?: boolean;
   verbose?: boolean;
   quiet?: boolean;
 }
@@ -61,12 +63,14 @@ export async function run(options: RunOptions): Promise<void> {
     for (const { log } of gateway.profiles.values()) log.always("error", message);
   });
   notifier.ready(`Serving ${all ? "all profiles" : `profile ${home.profile}`}`, () => gateway.stall());
+  const warn = (message: string): void => gateway.profiles.values().next().value?.log.always("warn", message);
+  const dashboard = options.dashboard ? new DashboardChild(home, warn) : undefined;
 
   await Promise.race([stopAsked, restarts.due]);
   restarts.close();
   const doing = stop.signal.aborted ? "Stopping" : "Restarting";
   print(`${doing}. Unfinished work resumes at the next start.`);
-  const stopping = Promise.all([gateway.stop(), notifier.stopping(doing)]);
+  const stopping = Promise.all([gateway.stop(), notifier.stopping(doing), dashboard?.stop()]);
   const stopped = await within(STOP_LIMIT, stopping);
   if (!stopped) remark("Some work did not end in time. It is in the ledger, and resumes at the next start.");
   if (!stop.signal.aborted && !isSupervised()) {

@@ -1,24 +1,12 @@
 import { UserError } from "../../base/errors.ts";
 import { didYouMean, oneLine, plural } from "../../base/text.ts";
 import { formatDuration } from "../../base/time.ts";
-import { planRerun, maxAgeOf as routeMaxAge } from "../../channels/webhook/plan.ts";
+import { rerunEntry, retryEntry } from "../../gateway/operator.ts";
 import { Setup } from "../../gateway/setup.ts";
-import { milliseconds } from "../../home/fields.ts";
 import { runningGateway } from "../../home/owner.ts";
 import { type Home, homeOf, listProfiles } from "../../home/paths.ts";
-import {
-  cancelTurn,
-  type Entry,
-  findTurns,
-  listTurns,
-  readStory,
-  retryTurn,
-  STATUSES,
-  type Status,
-} from "../../ledger/inbox.ts";
+import { cancelTurn, type Entry, findTurns, listTurns, readStory, STATUSES, type Status } from "../../ledger/inbox.ts";
 import { openIncidents } from "../../ledger/incidents.ts";
-import { insertTurn } from "../../ledger/intake.ts";
-import { Ledger } from "../../ledger/ledger.ts";
 import { answerApproval } from "../../ledger/questions.ts";
 import type { Store } from "../../store/store.ts";
 import { requireHome, withStore } from "../context.ts";
@@ -130,9 +118,7 @@ export async function retry(options: Selection, ids: string[]): Promise<void> {
     const setups = new Map(
       [...new Set(turns.map(({ profile }) => profile))].map((profile) => [profile, setupOf(home, profile)]),
     );
-    await act(options, "retried", turns, (turn) =>
-      retryTurn(store as Store, turn.id, maxAgeOf(turn, setups.get(turn.profile))),
-    );
+    await act(options, "retried", turns, (turn) => retryEntry(store as Store, turn, setups.get(turn.profile)));
     for (const profile of setups.keys()) {
       if (!runningGateway(homeOf(home.root, profile)))
         remark(`No gateway is serving profile ${profile}. They run when one starts.`);
@@ -140,26 +126,14 @@ export async function retry(options: Selection, ids: string[]): Promise<void> {
   });
 }
 
-function maxAgeOf(turn: Entry, setup: Setup | undefined): number {
-  if (!setup) return turn.deadline - turn.received_at;
-  const route = setup.routes.get(turn.route);
-  return route?.state === "open"
-    ? routeMaxAge(route, setup.settings)
-    : milliseconds(setup.settings.config.gateway.max_age);
-}
-
 export async function rerun(options: Options & { model?: string; provider?: string }, id: string): Promise<void> {
   const home = requireHome(options);
   await withStore(home, async (store) => {
     const turn = await findOne(store, home, id);
     const setup = new Setup(homeOf(home.root, turn.profile));
-    const story = await readStory((store as Store).read, turn);
-    const route = setup.sibling(story.request.origin.owner ?? turn.profile)?.routes.get(turn.route);
-    const { model, provider } = options;
-    const fresh = planRerun(story, route, setup.settings, model || provider ? { model, provider } : undefined);
-    await (store as Store).write((tx) => insertTurn(tx, new Ledger(store as Store, turn.profile), fresh));
-    if (options.json) printJson({ id: fresh.id, rerun_of: turn.id });
-    else print(`${turn.id} runs again as ${fresh.id}. Follow it: kerux inbox show ${fresh.id}`);
+    const fresh = await rerunEntry(store as Store, turn, setup, options);
+    if (options.json) printJson({ id: fresh, rerun_of: turn.id });
+    else print(`${turn.id} runs again as ${fresh}. Follow it: kerux inbox show ${fresh}`);
     if (!runningGateway(setup.home)) remark(`No gateway is serving profile ${turn.profile}. It runs when one starts.`);
   });
 }

@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { count, define, group, JSON_FLAG } from "./define.ts";
 
 const SYSTEM_FLAG = ["--system", "the system unit, not the user's"] as const;
@@ -12,6 +12,7 @@ export function addGateway(program: Command): void {
     (m) => m.run,
   )
     .option("--all", "serve every profile in this one process")
+    .option("--dashboard", "also run the dashboard, and print its sign-in link")
     .option("--replace", "first stop a Kerux gateway that was started by hand")
     .option("-v, --verbose", "also print info lines of the log")
     .option("-q, --quiet", "print no log lines");
@@ -42,7 +43,19 @@ export function addGateway(program: Command): void {
     "serve the dashboard, and print its sign-in link",
     (m) => m.dashboard,
   )
-    .option("--host <address>", "the address to listen on (default: 127.0.0.1)")
-    .option("--port <number>", "the port; 0 for any (default: 9119)", count)
-    .option("--no-open", "open no browser");
+    .option("--host <address>", "the address to listen on (default: dashboard.host, else 127.0.0.1)")
+    .option("--port <number>", "the port; 0 for any (default: dashboard.port, else 9119)", count)
+    .option("--no-open", "open no browser")
+    .addOption(errand("--link", "print a new sign-in link for the dashboard that is running"))
+    .addOption(errand("--status", "say whether it is running; exit 1 if it is not"))
+    .addOption(errand("--stop", "stop it"))
+    .addOption(errand("--hash-password", "print a password_hash for a password that is typed or piped in"))
+    .addOption(new Option("--insecure").hideHelp());
+}
+
+/** A flag that does something else than serve, and so goes with no other. */
+function errand(flag: string, description: string): Option {
+  const option = new Option(flag, description);
+  const all = ["link", "status", "stop", "hashPassword", "host", "port"];
+  return option.conflicts(all.filter((name) => name !== option.attributeName()));
 }

@@ -26,12 +26,13 @@ export interface TurnRow {
   /** What can be done to it now. */
   actions: Action[];
   /** What it waits to have approved, and why that is needed. */
-  approval: { action: Text; reason: string; expiresAt: number } | null;
+  approval: { id: string; action: Text; reason: string; expiresAt: number } | null;
 }
 
 /**
  * `GET /api/inbox`, newest first: every profile, or the one in `?profile=`. Filters: `status` (with commas), `source`,
- * `route`, and `q`, a turn's id or delivery id or the start of one. Paging: `limit` (50, at most 200) and `before`.
+ * `route`, and `q`, the start of an id or a delivery id, or part of the text.
+ * Paging: `limit` (50, at most 200) and `before`.
  */
 export interface InboxPage {
   turns: TurnRow[];
@@ -102,6 +103,8 @@ export interface PartRow {
 export interface ActionRequest {
   /** From 1 to 500. */
   ids: string[];
+  /** For `approve` and `deny`: the ids of the approvals that were shown. A turn that asks for another is left. */
+  seen?: string[];
   /** For `approve`. The default is `once`. */
   scope?: "once" | "session" | "always";
   /** For `rerun`. */

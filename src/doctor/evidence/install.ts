@@ -4,7 +4,7 @@ import { readText } from "../../base/files.ts";
 import { lazy } from "../../base/records.ts";
 import { createMask, isSecretName, type Mask, maskKeyShapes } from "../../base/secrets.ts";
 import { DASHBOARD_UNIT, type NoSystemd, showUnit, type Unit } from "../../hermes/units.ts";
-import { DEFAULT_PROFILE, existingHome, homeOf, listProfiles } from "../../home/paths.ts";
+import { DEFAULT_PROFILE, existingHome, type Home, homeOf, listProfiles } from "../../home/paths.ts";
 import { secretsIn } from "../../home/settings.ts";
 import type { Scope } from "../types.ts";
 import { type Probe, probe } from "./probe.ts";
@@ -53,15 +53,14 @@ export class Install {
     const parsed = this.readable.flatMap((profile) =>
       secretsIn({ ...profile.settings().data, ...profile.settings().env }),
     );
-    const files = this.profiles.flatMap(({ home }) => [
-      home.env,
-      home.config,
-      home.subscriptions,
-      join(home.dir, "auth.json"),
-    ]);
-    const known = createMask([...parsed, ...files.flatMap(secretsInText)]);
+    const known = createMask([...parsed, ...this.profiles.flatMap(({ home }) => secretsInFiles(home))]);
     return (text) => maskKeyShapes(known(text));
   });
+}
+
+/** What looks like a secret in a profile's files, whether they parse or not. */
+export function secretsInFiles(home: Home): string[] {
+  return [home.env, home.config, home.subscriptions, join(home.dir, "auth.json")].flatMap(secretsInText);
 }
 
 function secretsInText(path: string): string[] {
