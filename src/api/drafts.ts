@@ -33,9 +33,9 @@ export class Drafts {
     if (turn.source === PLATFORM && !turn.parent_id) this.#drafts.set(turn.id, undefined);
   };
 
-  readonly #add = (turnId: string, progress: Progress): void => {
+  readonly #add = (turnId: string, progress: Progress, at = Date.now()): void => {
     if (!this.#drafts.has(turnId)) return;
-    const { text, since } = this.of(turnId) ?? { text: "", since: Date.now() };
+    const { text, since } = this.of(turnId) ?? { text: "", since: at };
     if (progress.type === "text") this.#drafts.set(turnId, { text: text + progress.text, since });
     else if (progress.type === "reply" || progress.type === "model_failed") this.#drafts.set(turnId, undefined);
   };

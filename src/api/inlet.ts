@@ -10,6 +10,7 @@ export const apiServer: Inlet<ApiProfile> = {
     const { enabled, host, port, keyFault } = apiSettings(settings);
     return enabled ? { host, port, keyFault } : undefined;
   },
+  everywhere: true,
   findings: ["api."],
   notices: apiNotices,
   async start(profile) {

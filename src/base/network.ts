@@ -34,3 +34,9 @@ export function retryAfter(headers: Headers | undefined): number | undefined {
   const ms = /^\d+(\.\d+)?$/.test(value) ? Number(value) * SECOND : Date.parse(value) - Date.now();
   return Number.isFinite(ms) ? Math.max(0, ms) : undefined;
 }
+
+/** A database's address, without its password or options. */
+export function describeDatabase(url: string): string {
+  const { protocol, username, host, pathname } = new URL(url);
+  return `${protocol}//${username && `${username}@`}${host}${pathname}`;
+}

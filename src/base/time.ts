@@ -46,3 +46,13 @@ export async function within<T>(ms: number, promise: Promise<T>): Promise<T | un
     clearTimeout(timer);
   }
 }
+
+/** Time since its start, by whichever clock has moved more: one may stand while the machine sleeps, and one may be set. */
+export class Stopwatch {
+  readonly #wall = Date.now();
+  readonly #steady = performance.now();
+
+  get ms(): number {
+    return Math.max(Date.now() - this.#wall, performance.now() - this.#steady);
+  }
+}

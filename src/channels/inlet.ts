@@ -14,6 +14,8 @@ export interface ChannelProfile {
   readonly intake: Intake;
   readonly monitor: Monitor;
   readonly log: Log;
+  /** False in a cluster while another node runs the profile's pollers, scheduler and board. */
+  readonly leads: boolean;
   /** Picks up any change of the settings files. */
   refresh(): void;
 }
@@ -33,6 +35,8 @@ export interface Receiver {
 export interface Inlet<Profile = ChannelProfile> {
   /** What a receiver is started with, as JSON data: when it changes, so is the receiver. Undefined means off. */
   setup(settings: Settings): unknown;
+  /** In a cluster it runs on every node. Any other runs on the one that leads the profile. */
+  everywhere?: boolean;
   /** The starts of its incidents' ids. They are resolved when it is switched off. */
   findings: readonly string[];
   /** What is set for it and not honoured, or needed and not set. */

@@ -1,6 +1,6 @@
 import type { Log } from "../base/log.ts";
 import type { Settings } from "../home/settings.ts";
-import type { Attachment, Buttons, Turn } from "../ledger/types.ts";
+import type { Attachment, Buttons, Cluster, Turn } from "../ledger/types.ts";
 
 export type Address = Record<string, string>;
 
@@ -13,6 +13,10 @@ export interface SendContext {
   /** For a target that names a signer, unless its route has no secret. */
   secret?: string | undefined;
   signal: AbortSignal;
+  /** For rate limits that the nodes share. */
+  cluster?: Cluster | undefined;
+  /** Throws if the part has become another node's. Call it after any wait that comes before the send. */
+  requireClaim?(): Promise<void>;
 }
 
 export interface SplitContext {

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { UserError } from "../base/errors.ts";
+import { ledgerOf } from "../home/ledger-place.ts";
 import { type Home, type HomeChoice, selectHome } from "../home/paths.ts";
-import { openSqliteStore } from "../store/sqlite.ts";
+import { hasLedger, openStore } from "../store/open.ts";
 import type { Store } from "../store/store.ts";
 
 /** For commands that only look: a mistyped `--home` must not read as a home with nothing in it. */
@@ -15,7 +16,7 @@ export function requireHome(choice: HomeChoice): Home {
 
 /** `work` gets no store where no gateway has run yet: looking creates none. */
 export async function withStore<T>(home: Home, work: (store: Store | undefined) => Promise<T>): Promise<T> {
-  const store = existsSync(home.database) ? await openSqliteStore(home.database) : undefined;
+  const store = hasLedger(ledgerOf(home)) ? await openStore(ledgerOf(home)) : undefined;
   try {
     return await work(store);
   } finally {

@@ -13,6 +13,8 @@ const START_PATIENCE = MINUTE;
 
 /** Keeps one inlet running as its settings say. One that cannot start, or that ends, is an incident and is tried again. */
 export class Channel implements Supervised {
+  /** It is switched on, and is for the node that leads to run. */
+  isElsewhere = false;
   /** Stands in while there is no receiver, and for a receiver that has none. */
   readonly #ownPulse = new Pulse(START_PATIENCE);
   readonly #failed: Scope;
@@ -39,6 +41,7 @@ export class Channel implements Supervised {
 
   /** Undefined when it is switched off. */
   get description(): string | undefined {
+    if (this.isElsewhere) return "on the node that leads";
     return this.#setup && (this.#receiver?.description ?? "not receiving; see `kerux status`");
   }
 
@@ -72,10 +75,13 @@ export class Channel implements Supervised {
   async #sync(restarts: number): Promise<void> {
     const { monitor, settings } = this.profile;
     if (this.#isClosed) return;
-    const setup: string | undefined = JSON.stringify(this.inlet.setup(settings));
+    const wanted: string | undefined = JSON.stringify(this.inlet.setup(settings));
+    this.isElsewhere = !!wanted && !this.inlet.everywhere && !this.profile.leads;
+    const setup = this.isElsewhere ? undefined : wanted;
     this.#isOff = setup === undefined;
     if (setup !== this.#setup) {
-      this.#retire(HANDOVER_GRACE);
+      // The node that leads now is starting its own.
+      this.#retire(this.isElsewhere ? 0 : HANDOVER_GRACE);
       [this.#setup, this.#failures, this.#nextTry] = [setup, 0, 0];
     }
     await this.#stopping;

@@ -5,7 +5,7 @@ import { OUTLETS } from "../channels/outlets.ts";
 import { findCallback } from "../channels/webhook/route-targets.ts";
 import type { Monitor } from "../ledger/monitor.ts";
 import type { SendPart } from "../ledger/sender.ts";
-import type { Delivery, Target } from "../ledger/types.ts";
+import type { Cluster, Delivery, Target } from "../ledger/types.ts";
 import type { Setup } from "./setup.ts";
 
 const TOKEN_FINDINGS = ["telegram.token_invalid", "github.token_invalid"];
@@ -46,15 +46,18 @@ function secretFor({ address }: Target, signer: NonNullable<Target["signer"]>, s
 }
 
 /** Sends a part through its channel, and keeps that channel's incident true. */
-export function createSend(setup: Setup, monitor: Monitor, log: Log): SendPart {
-  return async (target, body, { turn_id: turnId, target_index, part }, signal) => {
+export function createSend(setup: Setup, monitor: Monitor, log: Log, cluster: Cluster | undefined): SendPart {
+  return async (target, body, { part: { turn_id: turnId, target_index, part }, signal, requireClaim }) => {
     const partId = `${turnId}.${target_index}.${part}`;
     const { settings } = setup;
     const scope = { findings: DELIVERY_FINDINGS, subject: target.channel };
     try {
       if (target.problem) throw new Fault("permanent", target.problem);
       const secret = target.signer && secretFor(target, target.signer, setup);
-      await outletOf(target).send(target.address, body, { settings, log, turnId, partId, secret, signal });
+      await outletOf(target).send(target.address, body, {
+        ...{ settings, log, turnId, partId, secret, signal, requireClaim },
+        cluster,
+      });
       monitor.reconcile({ ...scope, findings: TOKEN_FINDINGS });
     } catch (error) {
       if (!(error instanceof Fault) || signal.aborted) throw error;

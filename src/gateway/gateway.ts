@@ -6,10 +6,11 @@ import type { Lock } from "../base/lock.ts";
 import type { LogRecord } from "../base/log-record.ts";
 import { SECOND, within } from "../base/time.ts";
 import { liveHermesGateway } from "../hermes/process.ts";
+import { ledgerOf, markClustered } from "../home/ledger-place.ts";
 import { ownProfile, ProfileBusy, runningGateway } from "../home/owner.ts";
 import { DEFAULT_PROFILE, type Home, homeOf, listProfiles } from "../home/paths.ts";
 import { raiseIncident } from "../ledger/incidents.ts";
-import { openSqliteStore } from "../store/sqlite.ts";
+import { openStore } from "../store/open.ts";
 import type { Store } from "../store/store.ts";
 import { type Host, Profile } from "./profile.ts";
 import { Setup } from "./setup.ts";
@@ -42,7 +43,7 @@ export class Gateway implements Host {
 
   /** @throws UserError when there is no profile that it can serve. */
   static async start(options: GatewayOptions): Promise<Gateway> {
-    const gateway = new Gateway(await openSqliteStore(options.home.database), options);
+    const gateway = new Gateway(await openStore(ledgerOf(options.home)), options);
     try {
       await gateway.#open();
       return gateway;
@@ -90,6 +91,7 @@ export class Gateway implements Host {
 
   /** Released at most once, or a stop that ends late would delete the successor's run file. */
   async #own(home: Home): Promise<Lock> {
+    if (this.store.cluster) return { release: () => undefined };
     const held = await ownProfile(home);
     const lock: Lock = { release: () => void (this.#locks.delete(lock) && held.release()) };
     this.#locks.add(lock);
@@ -97,6 +99,7 @@ export class Gateway implements Host {
   }
 
   async #open(): Promise<void> {
+    if (this.store.cluster) markClustered(this.options.home.root, this.store.cluster.address);
     if (!this.options.all) await this.#serve(this.options.home, { mustListen: true });
     await this.#syncProfiles();
     if (this.profiles.size === 0)

@@ -1,12 +1,13 @@
 import type { Lock } from "../base/lock.ts";
 import type { Log } from "../base/log.ts";
 import type { ChannelProfile } from "../channels/inlet.ts";
+import { ledgerOf } from "../home/ledger-place.ts";
 import type { Settings } from "../home/settings.ts";
 import type { Intake } from "../ledger/intake.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import type { Monitor } from "../ledger/monitor.ts";
-import { reapRunners, registerRunner } from "../ledger/runners.ts";
-import { openSqliteStore } from "../store/sqlite.ts";
+import { handOver, reapRunners, registerRunner } from "../ledger/runners.ts";
+import { openStore } from "../store/open.ts";
 import type { Store } from "../store/store.ts";
 import { openLog } from "./profile-log.ts";
 import type { Setup } from "./setup.ts";
@@ -18,6 +19,7 @@ import { Workers } from "./workers.ts";
  */
 export class Guest implements ChannelProfile {
   readonly name: string;
+  readonly leads = false;
   readonly log: Log;
   readonly ledger: Ledger;
   readonly intake: Intake;
@@ -29,9 +31,9 @@ export class Guest implements ChannelProfile {
   private constructor(
     readonly setup: Setup,
     store: Store,
+    { runner, lock }: { runner: string; lock: Lock },
     private readonly warn: (message: string) => void,
   ) {
-    const { runner, lock } = registerRunner(setup.home.dir);
     this.name = setup.home.profile;
     this.#lock = lock;
     this.log = openLog(setup, ({ level, msg, incident }) => {
@@ -50,7 +52,8 @@ export class Guest implements ChannelProfile {
 
   /** @param warn is told of errors and incidents in the log, and of settings files that break. */
   static async open(setup: Setup, warn: (message: string) => void): Promise<Guest> {
-    const guest = new Guest(setup, await openSqliteStore(setup.home.database), warn);
+    const store = await openStore(ledgerOf(setup.home));
+    const guest = new Guest(setup, store, await registerRunner(store, setup.home.dir), warn);
     await reapRunners(guest.ledger, setup.home.dir);
     return guest;
   }
@@ -70,8 +73,11 @@ export class Guest implements ChannelProfile {
     await this.#workers.stop();
     this.ledger.removeAllListeners();
     this.#lock.release();
-    await reapRunners(this.ledger, this.setup.home.dir);
-    await this.ledger.store.close();
+    const { store, runner } = this.ledger;
+    await (store.cluster
+      ? store.write((tx) => handOver(tx, this.name, runner))
+      : reapRunners(this.ledger, this.setup.home.dir));
+    await store.close();
     this.log.close();
   }
 }

@@ -41,14 +41,16 @@ export class Housekeeping {
   }
 
   async #work(signal: AbortSignal): Promise<void> {
-    const { log } = this.parts;
+    const { log, ledger } = this.parts;
     await this.#prune(signal).catch((error: unknown) => log.couldNot("prune the ledger", error));
+    if (ledger.store.cluster) return;
     await this.#snapshot.takeIfDue(signal).catch((error: unknown) => log.couldNot("take the daily snapshot", error));
   }
 
   async #prune(signal: AbortSignal): Promise<void> {
     const { setup, ledger, log } = this.parts;
     await pruneKeys(ledger, signal);
+    await ledger.store.cluster?.prune();
     const kept = setup.settings.config.storage.keep_payloads;
     const lifetime = parseDuration(kept);
     if (lifetime === undefined) return;

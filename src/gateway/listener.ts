@@ -89,13 +89,14 @@ export class Listener implements Supervised {
   }
 
   #replace(server: WebhookServer | undefined): void {
-    const { settings, log } = this.context.profile;
+    const { settings, log, ledger } = this.context.profile;
     if (this.#server) {
       log.always("info", "Webhook server closed", { url: this.#server.url });
       const closing: Promise<void> = this.#server.close(HANDOVER_GRACE).finally(() => this.#retiring.delete(closing));
       this.#retiring.add(closing);
     }
     this.#server = server;
+    if (ledger.store.cluster) return;
     try {
       writeRunInfo(settings.home, server?.url);
     } catch (error) {

@@ -30,6 +30,7 @@ import { describeChannels, describeProviders } from "./describe.ts";
 import { Housekeeping } from "./housekeeping.ts";
 import { INLETS } from "./inlets.ts";
 import { Listener } from "./listener.ts";
+import { Membership } from "./membership.ts";
 import { describeChain } from "./model-health.ts";
 import { openLog } from "./profile-log.ts";
 import type { Setup } from "./setup.ts";
@@ -63,6 +64,7 @@ export class Profile implements WebhookProfile, ApiProfile {
   readonly #watch: Watch;
   /** Names of the default profile's routes that have sent a turn here. */
   readonly #visitors = new Set<string>();
+  #membership: Membership | undefined;
 
   constructor(
     readonly setup: Setup,
@@ -96,6 +98,7 @@ export class Profile implements WebhookProfile, ApiProfile {
       describe: () => ({
         channels: describeChannels(this.listener, this.channels, monitor),
         providers: describeProviders(this.settings, monitor),
+        mcp: this.#workers.mcp.vitals(),
       }),
     });
     ledger.on("started", ({ turn }) => {
@@ -111,6 +114,10 @@ export class Profile implements WebhookProfile, ApiProfile {
     return this.setup.routes;
   }
 
+  get leads(): boolean {
+    return this.#membership?.leads ?? !this.host.store.cluster;
+  }
+
   skillsFor(platform: string): SkillLibrary {
     return this.setup.skillsFor(platform);
   }
@@ -122,9 +129,13 @@ export class Profile implements WebhookProfile, ApiProfile {
 
   /** Takes over what the last process left. No turn runs until `work` is called. */
   async recover(): Promise<void> {
-    this.log.always("info", "Gateway started", { profile: this.name, pid: process.pid, version: VERSION });
+    const { cluster } = this.host.store;
+    const fields = { profile: this.name, pid: process.pid, version: VERSION, node: cluster?.node };
+    this.log.always("info", "Gateway started", fields);
     await this.monitor.load();
-    const resumed = await recoverTurns(this.ledger);
+    this.#membership = cluster && (await Membership.join(cluster, this.ledger, this.log));
+    // In a cluster, a running turn may be a live node's. pg-boss brings back the others.
+    const resumed = cluster ? 0 : await recoverTurns(this.ledger);
     if (resumed > 0)
       this.log.always("warn", `The last gateway did not stop cleanly. Resuming ${plural(resumed, "turn")}.`);
     this.monitor.reconcile({ findings: ["gateway.not_served"] });
@@ -154,11 +165,12 @@ export class Profile implements WebhookProfile, ApiProfile {
 
   async #tick(): Promise<void> {
     this.refresh();
+    this.#workers.mcp.sync();
     // Each has a pulse of its own, so that one that hangs is not taken for the tick.
     for (const way of [this.listener, ...this.channels]) this.log.inBackground(`tend ${way.name}`, way.sync());
     this.log.inBackground("clear up after terminal chats", reapRunners(this.ledger, this.setup.home.dir));
     if (await this.#upkeep.check()) this.work();
-    this.#housekeeping.tick();
+    if (this.leads) this.#housekeeping.tick();
   }
 
   /** False once a part is stuck and restarting it has not helped, so that only a new process is left to try. */
@@ -178,6 +190,7 @@ export class Profile implements WebhookProfile, ApiProfile {
     const ways = [this.listener, ...this.channels];
     await Promise.all([...ways.map((way) => way.close(TURN_GRACE)), this.#workers.stop(), this.#housekeeping.stop()]);
     this.#watch.close();
+    this.#membership?.leave();
     this.log.always("info", "Gateway stopped");
     this.log.close();
     this.lock.release();

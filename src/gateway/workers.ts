@@ -10,6 +10,7 @@ import { Monitor } from "../ledger/monitor.ts";
 import { post } from "../ledger/offspring.ts";
 import { Sender, type SendPart } from "../ledger/sender.ts";
 import { TURN_KINDS, type Turn } from "../ledger/types.ts";
+import { McpServers } from "../tools/mcp/servers.ts";
 import { stopTools } from "../tools/stopping.ts";
 import { createSend } from "./delivery.ts";
 import type { Setup } from "./setup.ts";
@@ -34,6 +35,7 @@ interface Host extends Pick<Stage, "findRoute"> {
 export class Workers {
   readonly intake: Intake;
   readonly monitor: Monitor;
+  readonly mcp: McpServers;
   readonly #dispatchers: Dispatcher[];
   readonly #sender: Sender;
 
@@ -46,6 +48,7 @@ export class Workers {
     const mask: Mask = (text) => setup.settings.mask(text);
     const intake = new Intake(ledger, () => setup.settings.config.gateway.max_backlog);
     const monitor = new Monitor(ledger, mask, log);
+    this.mcp = new McpServers({ settings: () => setup.settings, log, monitor });
     const stage: Stage = {
       setup,
       ledger,
@@ -53,6 +56,7 @@ export class Workers {
       monitor,
       log,
       models: new Models(setup, monitor, log),
+      mcp: this.mcp,
       findRoute: host.findRoute,
     };
     const run: RunTurn = (claim, journal, signal) => {
@@ -66,7 +70,7 @@ export class Workers {
       const slots = (): number => (kind === "agent" ? setup.settings.config.gateway.max_concurrent_turns : QUICK_SLOTS);
       return new Dispatcher(ledger, { kind, slots, run, mask, log });
     });
-    const send = createSend(setup, monitor, log);
+    const send = createSend(setup, monitor, log, ledger.store.cluster);
     const sendAndNote: SendPart = async (target, ...rest) => {
       await send(target, ...rest);
       monitor.worked("sent", target.channel);
@@ -86,7 +90,7 @@ export class Workers {
   /** What does not finish in time stays in the ledger. */
   async stop(): Promise<void> {
     await Promise.all(this.#dispatchers.map((dispatcher) => dispatcher.stop(TURN_GRACE)));
-    await stopTools(this.setup.home.dir);
+    await Promise.all([stopTools(this.setup.home.dir), this.mcp.close()]);
     await this.#sender.stop(OUTBOX_GRACE, SEND_GRACE);
   }
 

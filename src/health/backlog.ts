@@ -1,5 +1,6 @@
 import { sql } from "kysely";
 import { OWED } from "../ledger/order.ts";
+import { greatest, numberAt } from "../store/dialect.ts";
 import type { Db } from "../store/store.ts";
 
 /** The source of the turns that carry alerts. They are no work that anyone waits for. */
@@ -23,9 +24,6 @@ export interface Unfinished {
 const RETRIED_AT = sql`case when turns.retries > 0 then (select max(at) from steps
   where turn_id = turns.id and type = 'event' and data like '%"event":"retried"%') end`;
 
-const HELD_UNTIL = sql`case when turns.source = 'webhook'
-  then (select request ->> '$.hold.until' from contents where turn_id = turns.id and json_valid(request)) end`;
-
 /** The questions that keep the turn waiting, its own or its conversation's. */
 const ITS_QUESTIONS = sql`questions where questions.profile = turns.profile
   and (questions.conversation = turns.conversation or questions.turn_id = turns.id)`;
@@ -33,28 +31,29 @@ const ITS_QUESTIONS = sql`questions where questions.profile = turns.profile
 const ANSWERED_AT = sql`(select max(closed_at) from ${ITS_QUESTIONS}
   and closed_at <= coalesce(turns.finished_at, closed_at))`;
 
-const SINCE = sql`max(turns.received_at, coalesce(${RETRIED_AT}, 0), coalesce(${HELD_UNTIL}, 0),
-  coalesce(${ANSWERED_AT}, 0))`;
-
 /**
  * The longest wait in each state, the longest of all first. It reads a few rows however long the queue is. A
  * deliberate wait, for a user's answer or for a burst to end, does not count, neither while it lasts nor afterwards.
  */
 export async function oldestWork(db: Db, profile: string): Promise<Unfinished[]> {
+  const heldUntil = sql`case when turns.source = 'webhook'
+    then (select ${numberAt(db, "request", ["hold", "until"])} from contents where turn_id = turns.id) end`;
+  const restarts = [RETRIED_AT, heldUntil, ANSWERED_AT].map((time) => sql`coalesce(${time}, 0)`);
+  const since = greatest(db, [sql`turns.received_at`, ...restarts]);
   // A running turn keeps the reason of its last wait, which is a cause only if that was a failure.
   const cause = sql`case when state != 'running' or failing_since is not null then reason end`;
   const heads = ["queued", "running", "waiting"].map(
     (state) => sql`select * from (
-      select id, source, route, state, ${cause} as cause, ${SINCE} as since from turns where id in (
+      select id, source, route, state, ${cause} as cause, ${since} as since from turns where id in (
         select id from turns
         where profile = ${profile} and state = ${state} and runner = '' and source != ${ALERT_SOURCE}
           and not exists (select 1 from ${ITS_QUESTIONS} and closed_at is null)
-          and coalesce(${HELD_UNTIL}, 0) <= ${Date.now()}
+          and coalesce(${heldUntil}, 0) <= ${Date.now()}
         order by position limit ${TURN_SAMPLE})
       order by since, position limit 1) as head`,
   );
   const owed = sql`select * from (
-    select turns.id, source, route, 'owed' as state, outbox.reason as cause, ${SINCE} as since
+    select turns.id, source, route, 'owed' as state, outbox.reason as cause, ${since} as since
     from outbox join turns on turns.id = outbox.turn_id
     where outbox.id in (
       select id from outbox where profile = ${profile} and state = ${OWED} order by id + 0 limit ${OWED_SAMPLE}

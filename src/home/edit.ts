@@ -5,6 +5,7 @@ import { messageOf, UserError } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
 import { waitForLock } from "../base/lock.ts";
 import { SECOND } from "../base/time.ts";
+import { besideOtherNodes } from "./edit-lock.ts";
 
 const LOCK_PATIENCE = 10 * SECOND;
 const BOM = "\uFEFF";
@@ -14,7 +15,7 @@ const BOM = "\uFEFF";
  * `change` sees the text without its byte-order mark, or "" for a missing file. If it throws, nothing is written.
  */
 export function editFile(path: string, change: (text: string) => string): Promise<boolean> {
-  return whileEditing(dirname(path), () => {
+  return whileLocked(path, dirname(path), () => {
     const before = readText(path, { keepBom: true }) ?? "";
     const bom = before.startsWith(BOM) ? BOM : "";
     const after = bom + change(before.slice(bom.length));
@@ -24,7 +25,15 @@ export function editFile(path: string, change: (text: string) => string): Promis
 }
 
 /** Holds a folder's edit lock, for a change that is more than one file's text. */
-export async function whileEditing<T>(folder: string, work: () => T): Promise<T> {
+export function whileEditing<T>(folder: string, work: () => T): Promise<T> {
+  return whileLocked(folder, folder, work);
+}
+
+function whileLocked<T>(path: string, folder: string, work: () => T): Promise<T> {
+  return besideOtherNodes(path, () => inFolderLock(folder, work));
+}
+
+async function inFolderLock<T>(folder: string, work: () => T): Promise<T> {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const lock = await waitForLock(join(folder, ".kerux-edit.lock"), LOCK_PATIENCE);
   if (!lock) throw new UserError(`Another process has been editing ${folder} for 10 s. Try again.`);

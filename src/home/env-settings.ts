@@ -13,8 +13,12 @@ const ENV_SETTINGS: readonly EnvSetting[] = [
   ...ALIASES.flatMap(({ variables = [] }) => variables),
 ];
 
-/** The variables that stand in for settings, by the key that each one sets. */
-export function settingsFromEnv(data: Mapping, env: Env): { variables: Map<string, string>; notices: Notice[] } {
+/** The variables that stand in for settings, by the key that each one sets. Those in `forced` always count. */
+export function settingsFromEnv(
+  data: Mapping,
+  env: Env,
+  forced: readonly string[],
+): { variables: Map<string, string>; notices: Notice[] } {
   const variables = new Map<string, string>();
   const notices: Notice[] = [];
   const webhookEnabled = readFlag(env.WEBHOOK_ENABLED) === true;
@@ -29,7 +33,8 @@ export function settingsFromEnv(data: Mapping, env: Env): { variables: Map<strin
       continue;
     }
     const written = valueAt(data, key.split(".")) ?? "";
-    if (rule === "wins" || (rule === "fills" ? written === "" : webhookEnabled)) variables.set(key, variable);
+    if (rule === "wins" || forced.includes(variable) || (rule === "fills" ? written === "" : webhookEnabled))
+      variables.set(key, variable);
     else if (rule === "gated" && String(written) !== env[variable]) {
       const message = `${variable} counts only together with WEBHOOK_ENABLED=true. Set that too, or use ${key}.`;
       notices.push({ level: "warning", message });

@@ -1,5 +1,66 @@
-import type { Home } from "./paths.ts";
+import { join } from "node:path";
+import { UserError } from "../base/errors.ts";
+import type { Env } from "../base/fetch.ts";
+import { readText } from "../base/files.ts";
+import { valueAt } from "../base/records.ts";
+import { replaceFile } from "./edit.ts";
+import { configLayer, envLayer, settingsFiles } from "./layers.ts";
+import { DEFAULT_PROFILE, type Home, type HomeChoice, homeOf, locateRoot } from "./paths.ts";
+import { expandVariables, unsetVariableIn } from "./variables.ts";
 
-export function ledgerOf(home: Home): { path: string } {
-  return { path: home.database };
+export const URL_VARIABLE = "KERUX_DATABASE_URL";
+export const URL_FORM = "expected an address such as postgres://user:password@host:5432/kerux";
+
+export function isDatabaseUrl(text: string): boolean {
+  return /^postgres(ql)?:\/\//.test(text) && URL.canParse(text);
+}
+
+/** Names the database that a home's ledger has moved to, so that a process which lacks the address uses no other. */
+export const clusterMarkOf = (root: string): string => join(root, "kerux.cluster");
+
+export function markClustered(root: string, address: string): void {
+  if (readText(clusterMarkOf(root))?.trim() !== address) replaceFile(clusterMarkOf(root), `${address}\n`);
+}
+
+/**
+ * Where the ledger of the home's root is. It reads this one setting alone, so that commands work despite a fault in others.
+ * @throws UserError when that is in doubt. A broken file never means SQLite.
+ */
+export function ledgerOf(home: Home, outer: Env = process.env): { path: string; url: string | undefined } {
+  const url = databaseUrlOf(home.root, outer);
+  const mark = url ? undefined : readText(clusterMarkOf(home.root))?.trim();
+  if (mark) {
+    throw new UserError(
+      `This home's ledger is in ${mark}, and neither database.url nor ${URL_VARIABLE} is set. Set one. To use kerux.db again, without what has happened since, delete ${clusterMarkOf(home.root)}.`,
+    );
+  }
+  return { path: home.database, url };
+}
+
+/** The process's own variable wins, since nodes may reach the server by different addresses. */
+export function databaseUrlOf(root: string, outer: Env = process.env): string | undefined {
+  const [source, url] = outer[URL_VARIABLE] ? [URL_VARIABLE, outer[URL_VARIABLE]] : fromFiles(root, outer);
+  if (!url) return undefined;
+  const unset = unsetVariableIn(url);
+  if (unset) throw new UserError(`${source}: \${${unset}} is not set; add it to .env.`);
+  if (isDatabaseUrl(url.trim())) return url.trim();
+  throw new UserError(`${source}: ${URL_FORM}. Write a / ? or # in the password as %2F, %3F or %23.`);
+}
+
+export function chosenDatabase(choice: HomeChoice): string | undefined {
+  return databaseUrlOf(locateRoot(choice).root);
+}
+
+function fromFiles(root: string, outer: Env): [source: string, url: string | undefined] {
+  const { configs, envs } = settingsFiles(homeOf(root, DEFAULT_PROFILE), outer);
+  const env: Env = Object.assign({}, outer, ...envs.map((file) => envLayer(file, outer).values));
+  if (env[URL_VARIABLE]) return [URL_VARIABLE, env[URL_VARIABLE]];
+  for (const file of configs.toReversed()) {
+    const text = readText(file, { lenient: true }) ?? "";
+    if (!/^[^#\n]*\b(database["']?\s*:|KERUX_DATABASE_URL)/m.test(text)) continue;
+    const data = expandVariables(configLayer(file, text).data, env);
+    const url = data[URL_VARIABLE] ?? valueAt(data, ["database", "url"]);
+    if (url) return [`database.url in ${file}`, String(url)];
+  }
+  return ["", undefined];
 }

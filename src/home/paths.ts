@@ -95,6 +95,6 @@ export function listProfiles(root: string): string[] {
 
 /** Whether Kerux or Hermes has been set up here. */
 export function isSetUp(home: Home): boolean {
-  const traces = ["config.yaml", "gateway.json", "kerux.db", "state.db"];
+  const traces = ["config.yaml", "gateway.json", "kerux.db", "kerux.cluster", "state.db"];
   return traces.some((name) => existsSync(join(home.dir, name)));
 }

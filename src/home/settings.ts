@@ -6,6 +6,7 @@ import { usedCredentials } from "./auth-file.ts";
 import { settingsFromEnv } from "./env-settings.ts";
 import { reviewKeys, reviewValues } from "./key-review.ts";
 import { configLayer, envLayer, legacyLayer, type Notice, settingsFiles } from "./layers.ts";
+import { databaseUrlOf, URL_VARIABLE } from "./ledger-place.ts";
 import { Origins } from "./origins.ts";
 import type { Home } from "./paths.ts";
 import { type Config, configSchema } from "./schema.ts";
@@ -67,9 +68,10 @@ export function loadSettings(
   const merged = deepMerge(...shapes.map((shape) => shape.data));
 
   const own: Env = Object.assign({}, ...envLayers.map((layer) => layer.values), variables);
-  const env: Env = { ...topLevelVariables(merged, { ...outer, ...own }), ...outer, ...own };
+  const node = nodeVariables(home, outer);
+  const env: Env = { ...topLevelVariables(merged, { ...outer, ...own }), ...outer, ...own, ...node };
   const expanded = expandVariables(merged, env);
-  const fromEnv = settingsFromEnv(expanded, env);
+  const fromEnv = settingsFromEnv(expanded, env, Object.keys(node));
   const overrides = Array.from(fromEnv.variables, ([key, name]) => asMapping(nest(key.split("."), env[name])));
   const data = deepMerge(expanded, ...overrides);
 
@@ -95,6 +97,13 @@ export function loadSettings(
     mask: createMask(secrets),
     sourceOf: (path) => origins.describe(path, variablesIn(valueAt(merged, path))),
   };
+}
+
+/** Nodes share their files, so what must differ between them comes from each one's own environment, and wins. */
+function nodeVariables(home: Home, outer: Env): Env {
+  const given = [URL_VARIABLE, "WEBHOOK_PORT", "API_SERVER_PORT"].filter((name) => outer[name]);
+  if (given.length === 0 || !databaseUrlOf(home.root, outer)) return {};
+  return Object.fromEntries(given.map((name) => [name, outer[name]]));
 }
 
 /** Hermes exports each top-level scalar, so `TELEGRAM_HOME_CHANNEL: 123` works in config.yaml. */

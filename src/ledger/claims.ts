@@ -4,7 +4,7 @@ import type { Db } from "../store/store.ts";
 import type { Ledger } from "./ledger.ts";
 import { appendEvent } from "./steps.ts";
 import { park } from "./transitions.ts";
-import type { Claim, Turn, TurnKind, TurnRequest } from "./types.ts";
+import type { Claim, Parked, Turn, TurnKind, TurnRequest } from "./types.ts";
 
 /** From this many crashes on, turns rerun one at a time, so that the next crash singles one out. */
 const SUSPECT_AFTER = 2;
@@ -14,43 +14,49 @@ export interface Claimed {
   nextDueAt: number | undefined;
 }
 
-/** Claims up to `room` due turns, oldest first. Those past their deadline are parked instead. */
+const isSuspect = ({ crashes }: Turn): boolean => crashes >= SUSPECT_AFTER;
+
+/** Claims up to `room` due turns, oldest first. */
 export async function claimTurns(
   ledger: Ledger,
   kind: TurnKind,
   room: number,
   active: readonly Claim[],
 ): Promise<Claimed> {
-  const expired = new Map<Turn, string>();
+  const parked: Parked[] = [];
   const claimed = await ledger.store.write(async (tx): Promise<Claimed> => {
     const now = Date.now();
-    let suspectRunning = active.some(({ turn }) => turn.crashes >= SUSPECT_AFTER);
     const { rows } = await sql<Turn>`
       select * from turns
       where profile = ${ledger.profile} and runner = ${ledger.runner} and kind = ${kind} and due_at is not null
-        and crashes < ${suspectRunning ? SUSPECT_AFTER : Number.MAX_SAFE_INTEGER}
+        and crashes < ${active.some(({ turn }) => isSuspect(turn)) ? SUSPECT_AFTER : Number.MAX_SAFE_INTEGER}
       order by due_at, position limit ${room + 1}`.execute(tx);
-
-    const items: Claim[] = [];
-    let nextDueAt: number | undefined;
-    for (const turn of rows) {
-      const dueAt = turn.due_at ?? now;
-      if (dueAt > now || items.length === room || (suspectRunning && turn.crashes >= SUSPECT_AFTER)) {
-        nextDueAt ??= dueAt;
-      } else if (turn.deadline <= now) {
-        expired.set(turn, tooOld(turn));
-        await park(tx, turn, tooOld(turn));
-        nextDueAt = now;
-      } else {
-        suspectRunning ||= turn.crashes >= SUSPECT_AFTER;
-        items.push(await claim(tx, turn));
-      }
-    }
-    return { items, nextDueAt };
+    const due = rows.filter(({ due_at }) => (due_at ?? now) <= now).slice(0, room);
+    const { items } = await claimAmong(tx, due, active, parked);
+    return { items, nextDueAt: items.length < due.length ? now : (rows[due.length]?.due_at ?? undefined) };
   });
-  for (const [turn, reason] of expired) ledger.emit("parked", turn, reason);
-  if (expired.size > 0) ledger.wakeWorkers();
+  ledger.announceParked(parked);
   return claimed;
+}
+
+/** Claims the turns, but parks those past their deadline, and passes over a suspect while another runs. */
+export async function claimAmong(
+  tx: Db,
+  due: readonly Turn[],
+  active: readonly Claim[],
+  parked: Parked[],
+): Promise<{ items: Claim[]; passed: Turn[] }> {
+  const items: Claim[] = [];
+  const passed: Turn[] = [];
+  for (const turn of due) {
+    if (isSuspect(turn) && [...active, ...items].some((running) => isSuspect(running.turn))) passed.push(turn);
+    else if (turn.deadline > Date.now()) items.push(await claim(tx, turn));
+    else {
+      parked.push({ turn, reason: tooOld(turn) });
+      await park(tx, turn, tooOld(turn));
+    }
+  }
+  return { items, passed };
 }
 
 function tooOld(turn: Turn): string {
@@ -87,24 +93,31 @@ export function runningTurns(db: Db, { profile, runner }: Ledger): Promise<Turn[
 
 /** For whoever has just taken the profile's lock: every turn marked running belonged to a process that died. */
 export async function recoverTurns(ledger: Ledger): Promise<number> {
-  const culprit = `The gateway died ${SUSPECT_AFTER + 1} times while running this turn, so it may be the cause.`;
-  const turns = await ledger.store.write(async (tx) => {
+  const parked: Parked[] = [];
+  const found = await ledger.store.write(async (tx) => {
     const running = await runningTurns(tx, ledger);
-    for (const turn of running) {
-      if (turn.crashes >= SUSPECT_AFTER) {
-        await park(tx, turn, culprit);
-        continue;
-      }
-      await tx
-        .updateTable("turns")
-        .set({ state: "queued", due_at: turn.received_at, crashes: turn.crashes + 1, epoch: turn.epoch + 1 })
-        .where("id", "=", turn.id)
-        .execute();
-      await appendEvent(tx, turn.id, "interrupted", "The gateway died. The turn resumes from its journal.");
-    }
-    return running;
+    for (const turn of running)
+      await recoverTurn(tx, turn, "The gateway died. The turn resumes from its journal.", parked);
+    return running.length;
   });
-  const parked = turns.filter((turn) => turn.crashes >= SUSPECT_AFTER);
-  for (const turn of parked) ledger.emit("parked", turn, culprit);
-  return turns.length - parked.length;
+  ledger.announceParked(parked);
+  return found - parked.length;
+}
+
+/** Queues a turn whose process is gone, and returns it. One that may be what kills the process is parked instead. */
+export async function recoverTurn(tx: Db, turn: Turn, why: string, parked: Parked[]): Promise<Turn | undefined> {
+  if (isSuspect(turn)) {
+    const reason = `The gateway died ${SUSPECT_AFTER + 1} times while running this turn, so it may be the cause.`;
+    parked.push({ turn, reason });
+    await park(tx, turn, reason);
+    return undefined;
+  }
+  const changes = { due_at: turn.received_at, crashes: turn.crashes + 1, epoch: turn.epoch + 1 };
+  await tx
+    .updateTable("turns")
+    .set({ ...changes, state: "queued" })
+    .where("id", "=", turn.id)
+    .execute();
+  await appendEvent(tx, turn.id, "interrupted", why);
+  return { ...turn, ...changes, state: "queued" };
 }

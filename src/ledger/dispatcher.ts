@@ -3,10 +3,13 @@ import type { Log } from "../base/log.ts";
 import type { Supervised } from "../base/pulse.ts";
 import type { Mask } from "../base/secrets.ts";
 import { formatDuration, SECOND } from "../base/time.ts";
+import { queueOf } from "../store/cluster.ts";
 import { claimTurns, runningTurns } from "./claims.ts";
+import { turnsByJob } from "./job-claims.ts";
+import { JobQueue } from "./job-queue.ts";
 import { ClaimLost, TurnJournal } from "./journal.ts";
 import type { Ledger } from "./ledger.ts";
-import { Pump } from "./pump.ts";
+import { Pump, type Queue } from "./pump.ts";
 import type { Claim, Outcome, TurnKind } from "./types.ts";
 
 /** How long a turn goes on trying before its caller, or its chat, is told of the fault. */
@@ -32,16 +35,12 @@ export class Dispatcher {
     private readonly options: DispatcherOptions,
   ) {
     const { kind, slots, log } = options;
-    this.#pump = new Pump<Claim>(
-      {
-        name: `dispatcher/${kind}`,
-        reserves: true,
-        take: (room, active) => claimTurns(ledger, kind, room, active),
-        work: (claim, signal) => this.#work(claim, signal),
-      },
-      slots,
-      log,
-    );
+    const name = `dispatcher/${kind}`;
+    const work = (claim: Claim, signal: AbortSignal): Promise<void> => this.#work(claim, signal);
+    const queue: Queue<Claim> = ledger.jobs
+      ? new JobQueue(ledger.jobs, { name, work, queue: queueOf(ledger.profile, kind), claim: turnsByJob(ledger) }, log)
+      : { name, work, reserves: true, take: (room, active) => claimTurns(ledger, kind, room, active) };
+    this.#pump = new Pump(queue, slots, log);
     ledger.on("turnsDue", (dueKind) => dueKind === kind && this.#pump.wake());
     ledger.on("changed", (turnId) => turnId ?? log.inBackground("look for cancelled turns", this.#dropLostClaims()));
   }
@@ -57,7 +56,7 @@ export class Dispatcher {
     const running = await runningTurns(this.ledger.store.read, this.ledger);
     for (const claim of active) {
       const holds = running.some(({ id, epoch }) => id === claim.turn.id && epoch === claim.turn.epoch);
-      if (!holds) this.#pump.abort(claim, new ClaimLost(`Turn ${claim.turn.id} was cancelled.`));
+      if (!holds) this.#pump.abort(claim, new ClaimLost(`Turn ${claim.turn.id} is no longer ours.`));
     }
   }
 
@@ -80,7 +79,8 @@ export class Dispatcher {
       }
     } catch (error) {
       if (!(error instanceof ClaimLost)) throw error;
-      this.options.log.info("Turn was cancelled while it ran", { turn });
+      const orMoved = this.ledger.jobs ? ", or moved to another node," : "";
+      this.options.log.info(`Turn was cancelled${orMoved} while it ran`, { turn });
     }
     // In a conversation, what comes next may be of another kind, and a command may have cancelled something.
     if (claim.request.session) this.ledger.wakeWorkers();

@@ -66,12 +66,12 @@ export class TurnJournal {
         Object.assign(turn, cleared);
       }
     });
-    this.ledger.emit("recorded", this.#turn.id);
+    this.ledger.emit("recorded", this.#turn.id, step);
   }
 
   /** The answer and the parts that it owes go into one commit. */
-  answer(outcome: Outcome): Promise<void> {
-    return this.write(async (tx, turn) => {
+  async answer(outcome: Outcome): Promise<void> {
+    await this.write(async (tx, turn) => {
       await outcome.effect?.(tx);
       await finish(tx, turn, "answered", null);
       const { reply, result }: Answer = outcome.kind === "silent" ? { reply: "[SILENT]" } : outcome;
@@ -81,6 +81,7 @@ export class TurnJournal {
       await oweReply(tx, turn, outcome.deliveries);
       this.ledger.emit("partsDue");
     });
+    this.ledger.emit("answered", this.#turn);
   }
 
   /** Schedules the next attempt and frees the slot. Returns when that will be. */

@@ -1,10 +1,11 @@
 import { EventEmitter } from "node:events";
 import { StorageError } from "../base/errors.ts";
 import { memoize } from "../base/records.ts";
-import type { Progress } from "../base/steps.ts";
+import type { Progress, Step } from "../base/steps.ts";
 import { SECOND, sleep } from "../base/time.ts";
+import type { Jobs } from "../store/cluster.ts";
 import type { Db, Store } from "../store/store.ts";
-import { type Claim, TURN_KINDS, type Turn, type TurnKind } from "./types.ts";
+import { type Claim, type Parked, TURN_KINDS, type Turn, type TurnKind } from "./types.ts";
 
 interface Signals {
   /** Fired inside the write that adds the work, so that claiming it shares that write's commit. */
@@ -18,8 +19,10 @@ interface Signals {
   /** A run of this turn or a send of its reply has ended. With no id, any turn may have changed. */
   changed: [turnId?: string];
   /** A step of this turn has been stored. */
-  recorded: [turnId: string];
-  progress: [turnId: string, progress: Progress];
+  recorded: [turnId: string, step: Step];
+  answered: [turn: Turn];
+  /** `at` is given when it comes from another node, and so late. */
+  progress: [turnId: string, progress: Progress, at?: number];
 }
 
 const ledgersOn = memoize((_: Store) => new Set<WeakRef<Ledger>>());
@@ -38,6 +41,11 @@ export class Ledger extends EventEmitter<Signals> {
     ledgersOn(store).add(new WeakRef(this));
     // Its parent or its children may be another profile's.
     this.on("parked", () => this.wakeOthers());
+  }
+
+  /** Where the work comes from when several nodes share it. A terminal chat finds its own in the tables. */
+  get jobs(): Jobs | undefined {
+    return this.runner ? undefined : this.store.cluster?.jobs;
   }
 
   /**
@@ -70,6 +78,12 @@ export class Ledger extends EventEmitter<Signals> {
       }
     });
     this.wakeWorkers();
+  }
+
+  /** After the commit. */
+  announceParked(all: readonly Parked[]): void {
+    for (const { turn, reason } of all) this.emit("parked", turn, reason);
+    if (all.length > 0) this.wakeWorkers();
   }
 
   /** After a change that may have made any work due, or cancelled any. */

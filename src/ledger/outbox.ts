@@ -8,7 +8,7 @@ import type { Ledger } from "./ledger.ts";
 import { advanceLane, OWED } from "./order.ts";
 import { appendStep } from "./steps.ts";
 import { park } from "./transitions.ts";
-import type { Delivery, Part, PartState, Target, Turn } from "./types.ts";
+import type { Delivery, Parked, Part, PartState, Target, Turn } from "./types.ts";
 
 /** A reply that comes just before its turn's deadline still gets this long to go out. */
 const LEAST_TIME_TO_SEND = 5 * MINUTE;
@@ -104,9 +104,23 @@ export async function confirmPart(tx: Db, part: Part): Promise<void> {
   await advanceLane(tx, part.profile, part.lane);
 }
 
-export interface Parked {
-  turn: Turn;
-  reason: string;
+/** For a part whose sender went away. Returns it, unless its outcome was recorded after all. */
+export async function takeOverPart(tx: Db, part: Part): Promise<Part | undefined> {
+  const taken = await tx
+    .updateTable("outbox")
+    .set({ attempts: part.attempts + 1 })
+    .where((eb) => eb.and({ id: part.id, attempts: part.attempts, state: "owed" }))
+    .returningAll()
+    .executeTakeFirst();
+  const error = "The node that was sending it went away. It is sent again, and may arrive twice.";
+  if (taken) await appendStep(tx, part.turn_id, { ...sendStep(part), error });
+  return taken;
+}
+
+/** True once another node has taken the part over. Its count of attempts fences a sender, as an epoch does a run. */
+export async function isTakenOver(tx: Db, { id, attempts }: Part): Promise<boolean> {
+  const stored = await tx.selectFrom("outbox").select("attempts").where("id", "=", id).executeTakeFirst();
+  return !!stored && stored.attempts !== attempts;
 }
 
 /** Schedules another try, or parks the turn. */

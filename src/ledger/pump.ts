@@ -11,6 +11,8 @@ export interface Queue<T> {
   take(room: number, active: readonly T[]): Promise<{ items: T[]; nextDueAt: number | undefined }>;
   /** Records the item's outcome itself. It should throw only when the ledger cannot be written. */
   work(item: T, signal: AbortSignal): Promise<void>;
+  /** For a queue that wakes its pump by itself, from the first wake until the returned function is called. */
+  attach?(pump: Pump<T>): () => void;
 }
 
 const PAUSE_AFTER_ERROR = SECOND;
@@ -25,6 +27,7 @@ export class Pump<T> implements Supervised {
   #wokenAgain = false;
   #stopped = false;
   #timer: NodeJS.Timeout | undefined;
+  #detach: (() => void) | undefined;
 
   constructor(
     private readonly queue: Queue<T>,
@@ -42,6 +45,7 @@ export class Pump<T> implements Supervised {
 
   wake(): void {
     if (this.#stopped) return;
+    this.#detach ??= this.queue.attach?.(this);
     this.#wokenAgain = true;
     const restarts = this.#restarts;
     this.#filling ??= this.#fill(restarts).finally(() => {
@@ -76,6 +80,7 @@ export class Pump<T> implements Supervised {
     await this.#filling;
     for (const item of this.active) this.abort(item, new Stopping("The gateway is stopping."));
     await this.idle();
+    this.#detach?.();
     clearTimeout(this.#timer);
   }
 

@@ -1,22 +1,27 @@
 import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { sql } from "kysely";
 import { type Lock, tryLock } from "../base/lock.ts";
-import type { Db } from "../store/store.ts";
+import type { Cluster } from "../store/cluster.ts";
+import type { Db, Store } from "../store/store.ts";
 import { newTurnId } from "./ids.ts";
 import type { Ledger } from "./ledger.ts";
 import { OWED } from "./order.ts";
 import { park } from "./transitions.ts";
 
-// A terminal chat runs its own turns, with or without a gateway. It holds a lock file for as long as it lives.
+// A terminal chat runs its own turns, with or without a gateway. It holds a lock for as long as it lives.
 
 const ABANDONED = "The terminal chat ended during this turn. `kerux chat -c` goes on from here.";
 
 const folderOf = (homeDir: string): string => join(homeDir, "run", "chats");
 
-export function registerRunner(homeDir: string): { runner: string; lock: Lock } {
-  mkdirSync(folderOf(homeDir), { recursive: true, mode: 0o700 });
+const lockOf = (runner: string): string => `chat/${runner}`;
+
+export async function registerRunner({ cluster }: Store, homeDir: string): Promise<{ runner: string; lock: Lock }> {
   for (;;) {
     const runner = newTurnId();
+    if (cluster) return { runner, lock: await cluster.seek(lockOf(runner)) };
+    mkdirSync(folderOf(homeDir), { recursive: true, mode: 0o700 });
     const path = join(folderOf(homeDir), `${runner}.lock`);
     const lock = tryLock(path);
     // Another process may have taken the new file for a dead chat's.
@@ -27,16 +32,33 @@ export function registerRunner(homeDir: string): { runner: string; lock: Lock } 
 
 /** Ends the turns of chats that are gone, and leaves the messages that they owe to the gateway. */
 export async function reapRunners(ledger: Ledger, homeDir: string): Promise<void> {
+  const { store, profile } = ledger;
+  if (store.cluster) return reapInCluster(ledger, store.cluster);
   const folder = folderOf(homeDir);
   for (const file of existsSync(folder) ? readdirSync(folder).filter((name) => name.endsWith(".lock")) : []) {
     const lock = tryLock(join(folder, file));
     if (!lock) continue;
     try {
-      await ledger.store.write((tx) => handOver(tx, ledger.profile, file.replace(/\.lock$/, "")));
+      await store.write((tx) => handOver(tx, profile, file.replace(/\.lock$/, "")));
       rmSync(join(folder, file), { force: true });
     } finally {
       lock.release();
     }
+    ledger.wakeWorkers();
+  }
+}
+
+async function reapInCluster(ledger: Ledger, cluster: Cluster): Promise<void> {
+  const { store, profile } = ledger;
+  if (!cluster.isSettled) return;
+  const { rows } = await sql<{ runner: string }>`
+    select runner from turns where profile = ${profile} and runner != '' and finished_at is null
+    union select runner from outbox where profile = ${profile} and runner > '' and due_at is not null`.execute(
+    store.read,
+  );
+  for (const { runner } of rows) {
+    if (await cluster.isLocked(lockOf(runner))) continue;
+    await store.write((tx) => handOver(tx, profile, runner));
     ledger.wakeWorkers();
   }
 }

@@ -1,21 +1,33 @@
-import { Fault, messageOf } from "../base/errors.ts";
+import { Fault, messageOf, StorageError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import type { Supervised } from "../base/pulse.ts";
 import type { Mask } from "../base/secrets.ts";
 import { within } from "../base/time.ts";
+import { queueOf } from "../store/cluster.ts";
+import { partsByJob } from "./job-claims.ts";
+import { JobQueue } from "./job-queue.ts";
+import { ClaimLost } from "./journal.ts";
 import type { Ledger } from "./ledger.ts";
-import { confirmPart, describeTarget, failPart, nextParts, type Parked, parkPart } from "./outbox.ts";
+import { confirmPart, describeTarget, failPart, isTakenOver, nextParts, parkPart } from "./outbox.ts";
 import { Pump } from "./pump.ts";
-import type { Part, Target } from "./types.ts";
+import type { Db, Parked, Part, Target } from "./types.ts";
 
 const LANES_AT_ONCE = 32;
 
+export interface Sending {
+  part: Part;
+  signal: AbortSignal;
+  /** Throws if the part has become another node's. Call it again after any wait. */
+  requireClaim(): Promise<void>;
+}
+
 /** Resolves once the platform has confirmed the part, and throws a `Fault` otherwise. */
-export type SendPart = (target: Target, body: unknown, part: Part, signal: AbortSignal) => Promise<void>;
+export type SendPart = (target: Target, body: unknown, sending: Sending) => Promise<void>;
 
 /** Works off a profile's outbox: one part at a time in each lane, lanes side by side. */
 export class Sender {
   readonly #pump: Pump<Part>;
+  readonly #shared: JobQueue<Part> | undefined;
 
   constructor(
     private readonly ledger: Ledger,
@@ -23,13 +35,13 @@ export class Sender {
     private readonly mask: Mask,
     private readonly log: Log,
   ) {
+    const name = "sender";
+    const work = (part: Part, signal: AbortSignal): Promise<void> => this.#work(part, signal);
+    const { jobs, profile } = ledger;
+    this.#shared =
+      jobs && new JobQueue(jobs, { name, work, queue: queueOf(profile, "outbox"), claim: partsByJob(ledger) }, log);
     this.#pump = new Pump<Part>(
-      {
-        name: "sender",
-        reserves: false,
-        take: (room, active) => this.#take(room, active),
-        work: (part, signal) => this.#work(part, signal),
-      },
+      this.#shared ?? { name, work, reserves: false, take: (room, active) => this.#take(room, active) },
       () => LANES_AT_ONCE,
       log,
     );
@@ -57,30 +69,46 @@ export class Sender {
 
   async #work(part: Part, signal: AbortSignal): Promise<void> {
     const tooOld = `it is older than max_age.${part.reason ? ` The last try: ${part.reason}` : ""}`;
-    const parked =
-      Date.now() >= part.deadline
-        ? await this.ledger.persist(signal, (tx) => parkPart(tx, part, tooOld))
-        : await this.#try(part, signal);
-    if (parked) this.ledger.emit("parked", parked.turn, parked.reason);
+    try {
+      const parked =
+        Date.now() >= part.deadline
+          ? await this.#record(part, signal, (tx) => parkPart(tx, part, tooOld))
+          : await this.#try(part, signal);
+      if (parked) this.ledger.emit("parked", parked.turn, parked.reason);
+    } catch (error) {
+      if (!(error instanceof ClaimLost)) throw error;
+      this.log.warn("Another node has taken over a part of the reply", { turn: part.turn_id });
+    }
     this.ledger.emit("changed", part.turn_id);
+  }
+
+  #record<T>(part: Part, signal: AbortSignal, work: (tx: Db) => Promise<T>): Promise<T> {
+    return this.ledger.persist(signal, async (tx) => {
+      if (this.#shared && (await isTakenOver(tx, part))) throw new ClaimLost(`Part ${part.id} is no longer ours.`);
+      return work(tx);
+    });
   }
 
   async #try(part: Part, signal: AbortSignal): Promise<Parked | undefined> {
     const target: Target = JSON.parse(part.target);
     const fields = { turn: part.turn_id, target: describeTarget(target), part: `${part.part}/${part.part_count}` };
     try {
-      await this.send(target, JSON.parse(part.body), part, signal);
+      const requireClaim = async (): Promise<void> => this.#shared?.requireHeld(part);
+      await requireClaim();
+      await this.send(target, JSON.parse(part.body), { part, signal, requireClaim });
     } catch (error) {
+      if (error instanceof ClaimLost || signal.reason instanceof ClaimLost) throw signal.reason ?? error;
       if (signal.aborted) {
         this.log.warn("Stopped during a send. The part stays owed and may arrive twice.", fields);
         return undefined;
       }
-      if (!(error instanceof Fault)) this.log.error("Send failed unexpectedly", error, fields);
-      const fault = error instanceof Fault ? error : new Fault("permanent", this.mask(messageOf(error)));
+      const known = error instanceof StorageError ? new Fault("transient", error.message) : error;
+      if (!(known instanceof Fault)) this.log.error("Send failed unexpectedly", error, fields);
+      const fault = known instanceof Fault ? known : new Fault("permanent", this.mask(messageOf(error)));
       this.log.warn(`Send failed: ${fault.message}`, { ...fields, status: fault.status });
-      return this.ledger.persist(signal, (tx) => failPart(tx, part, fault));
+      return this.#record(part, signal, (tx) => failPart(tx, part, fault));
     }
-    await this.ledger.persist(signal, async (tx) => {
+    await this.#record(part, signal, async (tx) => {
       await confirmPart(tx, part);
       // The lane's next part is picked in this commit, and leaves as soon as it is done.
       this.#pump.wake();

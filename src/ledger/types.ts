@@ -5,8 +5,8 @@ import type { Mapping } from "../base/records.ts";
 import type { OutboxTable, TurnKind, TurnsTable } from "../store/schema.ts";
 import type { Db } from "../store/store.ts";
 
+export type { Cluster } from "../store/cluster.ts";
 export type { PartState, TurnKind, TurnState } from "../store/schema.ts";
-
 export type { Db };
 
 export const TURN_KINDS: readonly TurnKind[] = ["agent", "script", "deliver_only", "command"];
@@ -180,6 +180,12 @@ export interface NewTurn extends Identity {
 export interface Claim {
   turn: Turn;
   request: TurnRequest;
+}
+
+/** A turn as it was before it was parked, and why. */
+export interface Parked {
+  turn: Turn;
+  reason: string;
 }
 
 /** A reply, cut to one target's size. */

@@ -16,8 +16,7 @@ import type { Db } from "./store.ts";
 
 const MAX_CACHED_STATEMENTS = 500;
 
-/** Reads a ledger without creating, migrating or checkpointing it. Undefined when there is none. */
-export async function readLedger<T>(path: string, read: (db: Db) => Promise<T>): Promise<T | undefined> {
+export async function readSqliteLedger<T>(path: string, read: (db: Db) => Promise<T>): Promise<T | undefined> {
   if (!existsSync(path)) return undefined;
   const connection = connectReadOnly(path);
   try {

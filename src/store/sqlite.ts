@@ -4,6 +4,7 @@ import { hasCode, StorageError } from "../base/errors.ts";
 import { type Connection, connect, connectReadOnly, isBusy, isStorageFault, type Statement } from "../base/sqlite.ts";
 import { SECOND, sleep } from "../base/time.ts";
 import { refuseHalfRestored } from "./backup/unfinished.ts";
+import { enlist, type Write } from "./batch.ts";
 import { markedDamage, reviewMark } from "./damage.ts";
 import { Condition, storageError } from "./sqlite-condition.ts";
 import { migrate } from "./sqlite-migrations.ts";
@@ -15,12 +16,6 @@ const LONGEST_BUSY_POLL = 4;
 const OUTSIDE_CHANGE_POLL = 200;
 /** Bounds how long one commit holds the event loop and the other processes. */
 const MAX_BATCH = 256;
-
-interface Write {
-  /** Does the work, and returns what to call once it is committed. */
-  run(tx: Db): Promise<() => void>;
-  reject(error: unknown): void;
-}
 
 export async function openSqliteStore(path: string): Promise<Store> {
   refuseHalfRestored(dirname(path));
@@ -81,14 +76,9 @@ class SqliteStore implements Store {
   }
 
   write<T>(work: (tx: Db) => Promise<T>): Promise<T> {
-    return new Promise((resolve, reject) => {
-      const run = async (tx: Db): Promise<() => void> => {
-        const result = await work(tx);
-        return () => resolve(result);
-      };
-      this.#pending.push({ run, reject });
-      this.#flushing ??= this.#flush();
-    });
+    const written = enlist(this.#pending, work);
+    this.#flushing ??= this.#flush();
+    return written;
   }
 
   onOutsideChange(listener: () => void): () => void {

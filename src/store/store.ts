@@ -1,9 +1,12 @@
 import type { Kysely } from "kysely";
+import type { Cluster } from "./cluster.ts";
 import type { Tables } from "./schema.ts";
 
 export type Db = Kysely<Tables>;
 
 export interface Store {
+  /** Only on PostgreSQL. */
+  readonly cluster?: Cluster;
   /** Sees committed data only. */
   readonly read: Db;
   /**

@@ -1,60 +1,15 @@
-import { mkdirSync } from "node:fs";
 import fc from "fast-check";
-import { sql } from "kysely";
 import { describe, expect } from "vitest";
-import { Fault, StorageError } from "../../src/base/errors.ts";
-import { connect } from "../../src/base/sqlite.ts";
+import { Fault } from "../../src/base/errors.ts";
 import { waitAfter } from "../../src/ledger/backoff.ts";
-import { claimTurns, recoverTurns } from "../../src/ledger/claims.ts";
-import { cancelTurn, listTurns, retryTurn } from "../../src/ledger/inbox.ts";
-import { Intake } from "../../src/ledger/intake.ts";
-import { ClaimLost, TurnJournal } from "../../src/ledger/journal.ts";
-import { Ledger } from "../../src/ledger/ledger.ts";
+import { cancelTurn, readEntry, readStory, retryTurn } from "../../src/ledger/inbox.ts";
+import { ClaimLost } from "../../src/ledger/journal.ts";
 import { pruneKeys } from "../../src/ledger/prune.ts";
-import { openSqliteStore } from "../../src/store/sqlite.ts";
-import { test as base, range } from "../support/world.js";
-
-const HOUR = 3_600_000;
-
-const test = base.extend({
-  store: async ({ home }, use) => {
-    mkdirSync(home.dir);
-    const store = await openSqliteStore(home.path("kerux.db"));
-    await use(store);
-    await store.close();
-  },
-  ledger: ({ store }, use) => use(new Ledger(store, "default")),
-});
-
-function accept(ledger, id, more = {}) {
-  const turn = {
-    id,
-    source: "test",
-    route: "r",
-    key: id,
-    kind: "agent",
-    conversation: id,
-    deliveryId: id,
-    keyLifeMs: HOUR,
-    maxAgeMs: HOUR,
-  };
-  return new Intake(ledger, () => 1000).accept({ ...turn, payload: Buffer.from("{}"), request: {}, ...more });
-}
-
-async function claim(ledger) {
-  const { items } = await claimTurns(ledger, "agent", 10, []);
-  return Object.fromEntries(
-    items.map((each) => [each.turn.id, new TurnJournal(ledger, each, new AbortController().signal)]),
-  );
-}
-
-const ids = async (store) => (await listTurns(store.read, { profiles: ["default"] })).map(({ id }) => id).sort();
+import { readCursor, saveCursor } from "../../src/store/cursors.ts";
+import { range } from "../support/world.js";
+import { accept, claim, crash, HOUR, ids, test } from "./support.js";
 
 describe("the store", () => {
-  test("commits are synchronous=FULL", async ({ store }) => {
-    expect((await store.write((tx) => sql`pragma synchronous`.execute(tx))).rows).toEqual([{ synchronous: 2 }]);
-  });
-
   test("a write that throws is undone alone", async ({ store, ledger }) => {
     const failing = (tx) =>
       tx
@@ -66,39 +21,28 @@ describe("the store", () => {
     expect(await ids(store)).toEqual(["a", "b"]);
   });
 
-  test("a full database rejects the whole batch, and recovers", async ({ store, ledger }) => {
-    const limit = (pages) => store.write((tx) => sql.raw(`pragma max_page_count = ${pages}`).execute(tx));
-    await limit(50);
-    const results = await Promise.allSettled([
-      accept(ledger, "small"),
-      accept(ledger, "large", { payload: Buffer.alloc(1_000_000) }),
-    ]);
-    expect(results.map(({ reason }) => reason instanceof StorageError)).toEqual([true, true]);
-    expect([await ids(store), store.fault]).toEqual([[], expect.stringContaining("full")]);
-    await limit(1_000_000);
-    await accept(ledger, "small");
-    expect(store.fault).toBeUndefined();
+  test("a write whose statement is refused is undone alone, first in its batch or not", async ({ store, ledger }) => {
+    await accept(ledger, "a");
+    const clash = () => accept(ledger, "a", { key: "another" });
+    const results = await Promise.allSettled([clash(), accept(ledger, "b"), clash(), accept(ledger, "c")]);
+    expect(results.map(({ status }) => status)).toEqual(["rejected", "fulfilled", "rejected", "fulfilled"]);
+    expect([await ids(store), store.fault]).toEqual([["a", "b", "c"], undefined]);
   });
 
-  test("a write waits for another connection's lock without blocking", async ({ home, store, ledger }) => {
-    const other = connect(home.path("kerux.db"));
-    other.exec("BEGIN IMMEDIATE");
-    const accepting = accept(ledger, "a");
-    // The store tries for the lock in its first tick.
-    for (const _ of range(3)) await new Promise(setImmediate);
-    other.close();
-    await accepting;
-    expect(await ids(store)).toEqual(["a"]);
+  test("writes of several processes never see each other halfway", async ({ open }) => {
+    const stores = await Promise.all(range(3).map(open));
+    const countOne = (store) =>
+      store.write(async (tx) => saveCursor(tx, "p", "n", ((await readCursor(tx, "p", "n"))?.value ?? 0) + 1));
+    await Promise.all(stores.flatMap((store) => range(50).map(() => countOne(store))));
+    expect((await readCursor(stores[0].read, "p", "n")).value).toBe(150);
   });
 
-  test("a newer format and a damaged file are refused, and left as they are", async ({ home, store }) => {
-    await store.write((tx) => sql`pragma user_version = 999`.execute(tx));
-    await expect(openSqliteStore(home.path("kerux.db"))).rejects.toThrow(/format 999.*Upgrade Kerux/);
-    home.write("other.db", "not a database ".repeat(100));
-    await expect(openSqliteStore(home.path("other.db"))).rejects.toThrow(
-      /other.db is damaged \(file is not a database\)/,
-    );
-    expect(home.read("other.db")).toBe("not a database ".repeat(100));
+  test("a payload and a request come back as they were, whatever they hold", async ({ store, ledger }) => {
+    const payload = Buffer.from(range(256));
+    const request = { text: "a\0b \ud83d '; drop table turns; -- $1 日本語" };
+    await accept(ledger, "a", { payload, request });
+    const story = await readStory(store.read, await readEntry(store.read, "a"));
+    expect([Buffer.from(story.payload), story.request]).toEqual([payload, request]);
   });
 });
 
@@ -130,12 +74,11 @@ test("a run whose turn was cancelled or recovered can write nothing more", async
   await Promise.all([accept(ledger, "cancelled"), accept(ledger, "recovered")]);
   const old = await claim(ledger);
   await cancelTurn(store, "cancelled");
-  await recoverTurns(ledger);
+  expect(Object.keys(await crash(ledger).then(() => claim(ledger)))).toEqual(["recovered"]);
   for (const journal of Object.values(old)) {
     await expect(journal.append({ type: "nudge", text: "x" })).rejects.toThrow(ClaimLost);
     await expect(journal.answer({ kind: "silent" })).rejects.toThrow(ClaimLost);
   }
-  expect(Object.keys(await claim(ledger))).toEqual(["recovered"]);
 });
 
 test("expired keys are pruned, but never an unfinished or parked turn's", async ({ store, ledger }) => {
@@ -143,7 +86,7 @@ test("expired keys are pruned, but never an unfinished or parked turn's", async 
   const runs = await claim(ledger);
   await Promise.all([runs.done.answer({ kind: "silent" }), runs.parked.park("no")]);
   await pruneKeys(ledger);
-  expect(await store.read.selectFrom("turn_keys").select("key").execute()).toEqual([
+  expect(await store.read.selectFrom("turn_keys").select("key").orderBy("key").execute()).toEqual([
     { key: "parked" },
     { key: "running" },
   ]);

@@ -1,15 +1,25 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { test as base } from "vitest";
+import { test as base, inject } from "vitest";
 import { deepMerge } from "../../src/base/records.ts";
 import { GITHUB_TOKEN, startGitHub } from "./github.js";
 import { startModel } from "./model.js";
+import { createDatabase, dropDatabase } from "./postgres.js";
 import { Home, REPO, SECRET } from "./program.js";
 import { BOT_TOKEN, startTelegram } from "./telegram.js";
 
 export const MODEL_KEY = "sk-test-model-key-0000";
 export const SHARED = join(REPO, "../shared");
 export const hasShared = existsSync(join(SHARED, "field-files"));
+export const hasPostgres = !!inject("postgres");
+/** In this run of the file, every home keeps its ledger in PostgreSQL. */
+export const onPostgres = inject("store") === "postgres";
+
+async function withHome(env, use) {
+  const home = Object.assign(new Home(), { env });
+  await use(home);
+  await home.remove();
+}
 
 const fixture =
   (create, destroy) =>
@@ -23,10 +33,19 @@ const server = (start) => fixture(start, (started) => started.close());
 
 /** Each test gets its own home and its own stand-ins. */
 export const test = base.extend({
-  home: fixture(
-    () => new Home(),
-    (home) => home.remove(),
-  ),
+  /** The address of an empty PostgreSQL database. */
+  database: async ({ skip }, use) => {
+    skip(!hasPostgres, "PostgreSQL is not installed");
+    const url = await createDatabase(inject("postgres"));
+    await use(url);
+    await dropDatabase(inject("postgres"), url);
+  },
+  home: onPostgres
+    ? ({ database }, use) => withHome({ KERUX_DATABASE_URL: database }, use)
+    : fixture(
+        () => new Home(),
+        (home) => home.remove(),
+      ),
   model: server(() => startModel({ key: MODEL_KEY })),
   backup: server(() => startModel({ respond: () => "from the fallback" })),
   telegram: server(startTelegram),

@@ -1,6 +1,8 @@
+import { createHash } from "node:crypto";
 import { Fault } from "../../base/errors.ts";
-import { SECOND } from "../../base/time.ts";
+import { SECOND, sleep } from "../../base/time.ts";
 import type { Settings } from "../../home/settings.ts";
+import type { Cluster } from "../../ledger/types.ts";
 import { isTelegramsOwn } from "./address.ts";
 import { botOf, optionsOf } from "./settings.ts";
 
@@ -8,6 +10,8 @@ import { botOf, optionsOf } from "./settings.ts";
 const IN_CHAT = SECOND;
 const IN_GROUP = 3 * SECOND;
 const OVERALL = SECOND / 30;
+
+const gapIn = (chat: string): number => (/^[-@]/.test(chat) ? IN_GROUP : IN_CHAT);
 
 /** One bot's rate of sending. The outbox sends a chat's parts one at a time, and itself obeys a `retry_after`. */
 export class Pace {
@@ -28,8 +32,20 @@ export class Pace {
     const wait = Math.max(this.#nextInChat.get(chat) ?? 0, this.#nextOverall) - now;
     if (wait > 0) return Math.ceil(wait);
     this.#nextOverall = now + OVERALL;
-    this.#mark(this.#nextInChat, chat, /^[-@]/.test(chat) ? IN_GROUP : IN_CHAT);
+    this.#mark(this.#nextInChat, chat, gapIn(chat));
     return 0;
+  }
+
+  /** Waits for the turn of a message to `chat`. In a cluster, the bot's turns are shared among the nodes. */
+  async wait(chat: string, signal: AbortSignal, shared?: { cluster: Cluster; bot: string }): Promise<void> {
+    const until = async (reserve: () => number | Promise<number>): Promise<void> => {
+      for (let wait = await reserve(); wait > 0 && !signal.aborted; wait = await reserve()) await sleep(wait);
+    };
+    await until(() => this.reserve(chat));
+    if (!shared || !this.isPaced) return;
+    const key = `telegram/${createHash("sha256").update(shared.bot).digest("hex")}`;
+    await until(() => shared.cluster.admit(`${key}/${chat}`, 1, gapIn(chat)));
+    await until(() => shared.cluster.admit(key, 1, OVERALL));
   }
 
   /** Notes a `retry_after` in what a call to `chat` threw. */

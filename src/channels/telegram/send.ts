@@ -1,5 +1,5 @@
 import { InputFile } from "grammy/web";
-import { MINUTE, sleep } from "../../base/time.ts";
+import { MINUTE } from "../../base/time.ts";
 import { type OutgoingFile, readOutgoing } from "../chat/media.ts";
 import type { Address, SendContext } from "../outlet.ts";
 import { whereTo } from "./address.ts";
@@ -7,7 +7,7 @@ import { callApi, refusalIn } from "./client.ts";
 import type { TextPart } from "./format.ts";
 import { paceOf } from "./pace.ts";
 import type { TelegramPart } from "./parts.ts";
-import { optionsOf } from "./settings.ts";
+import { botOf, optionsOf } from "./settings.ts";
 import type { Call } from "./types.ts";
 
 export { toParts } from "./parts.ts";
@@ -43,10 +43,11 @@ export async function sendPart(address: Address, part: TelegramPart, context: Se
 }
 
 async function paced(envelope: Envelope, context: SendContext, call: Call<unknown>, limitMs?: number): Promise<void> {
-  const { settings, signal } = context;
+  const { settings, signal, cluster } = context;
   const pace = paceOf(settings);
   const chat = String(envelope.chat_id);
-  for (let wait = pace.reserve(chat); wait > 0 && !signal.aborted; wait = pace.reserve(chat)) await sleep(wait);
+  await pace.wait(chat, signal, cluster && { cluster, bot: botOf(settings) });
+  await context.requireClaim?.();
   try {
     await callApi(settings, signal, call, limitMs);
   } catch (error) {

@@ -30,7 +30,7 @@ export async function admit(
   const { max_body_bytes, rate_limit } = listener.settings.config.platforms.webhook.extra;
   const signed = await authenticate(name, route, request, max_body_bytes);
 
-  const retryAfterSeconds = limiter.admit(name, rate_limit);
+  const retryAfterSeconds = await limiter.admit(listener.ledger, name, rate_limit);
   if (retryAfterSeconds > 0) {
     const why = `Rate limit exceeded: more than ${rate_limit} a minute (platforms.webhook.extra.rate_limit)`;
     throw new Refusal({ status: 429, body: { error: "Rate limit exceeded" }, retryAfterSeconds }, why);

@@ -1,11 +1,14 @@
 import { MINUTE, SECOND } from "../../base/time.ts";
+import type { Ledger } from "../../ledger/ledger.ts";
 
-/** A sliding minute for each route. */
+/** A sliding minute for each route. The nodes of a cluster share it. */
 export class RateLimiter {
   readonly #arrivals = new Map<string, number[]>();
 
   /** Counts the request and returns 0, or returns the seconds until there is room for it. */
-  admit(route: string, limit: number): number {
+  async admit({ profile, store }: Ledger, route: string, limit: number): Promise<number> {
+    if (store.cluster)
+      return Math.ceil((await store.cluster.admit(`webhook/${profile}/${route}`, limit, MINUTE)) / SECOND);
     const now = Date.now();
     const arrivals = this.#arrivals.get(route) ?? [];
     this.#arrivals.set(route, arrivals);

@@ -12,10 +12,11 @@ import { emptyReport, importProfile, type Report } from "../../hermes/import/pro
 import { transcriptFiles } from "../../hermes/import/transcripts.ts";
 import { hermesBoards } from "../../hermes/kanban.ts";
 import { stateDatabase } from "../../hermes/sessions.ts";
+import { ledgerOf } from "../../home/ledger-place.ts";
 import { DEFAULT_PROFILE, existingHome, type Home, homeOf, listProfiles, locateRoot } from "../../home/paths.ts";
 import { loadSettings } from "../../home/settings.ts";
 import { searchIndexOf } from "../../sessions/search/index.ts";
-import { openSqliteStore } from "../../store/sqlite.ts";
+import { openStore } from "../../store/open.ts";
 import type { Store } from "../../store/store.ts";
 import { requireHome } from "../context.ts";
 import { type Options, print, printJson, remark } from "../output.ts";
@@ -28,7 +29,7 @@ export async function importHistory(options: Options, folder: string | undefined
   if (!lock) throw new UserError(`Another import into ${home.root} is running. Let it end.`);
   // Nearly all that an import makes is garbage at once, which V8 would answer with an ever larger heap.
   setFlagsFromString("--semi-space-growth-factor=1 --heap-growing-percent=30");
-  const store = await openSqliteStore(home.database);
+  const store = await openStore(ledgerOf(home));
   const progress = new Progress();
   const reports: Report[] = [];
   const boards: BoardReport[] = [];

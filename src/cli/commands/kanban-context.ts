@@ -1,10 +1,10 @@
-import { existsSync } from "node:fs";
 import { UserError } from "../../base/errors.ts";
+import { ledgerOf } from "../../home/ledger-place.ts";
 import type { Home } from "../../home/paths.ts";
 import { readBoard } from "../../kanban/boards.ts";
 import { readTask } from "../../kanban/records.ts";
 import type { Board, Db, Task } from "../../kanban/types.ts";
-import { openSqliteStore } from "../../store/sqlite.ts";
+import { hasLedger, openStore } from "../../store/open.ts";
 import type { Store } from "../../store/store.ts";
 import { requireHome } from "../context.ts";
 import type { Options } from "../output.ts";
@@ -16,7 +16,7 @@ export interface BoardOptions extends Options {
 /** For a command that changes the board. It creates the ledger where there is none. */
 export async function withBoard<T>(options: Options, work: (store: Store, home: Home) => Promise<T>): Promise<T> {
   const home = requireHome(options);
-  const store = await openSqliteStore(home.database);
+  const store = await openStore(ledgerOf(home));
   try {
     return await work(store, home);
   } finally {
@@ -29,7 +29,7 @@ export async function readingBoard<T>(
   options: BoardOptions,
   work: (db: Db, home: Home) => Promise<T>,
 ): Promise<T | undefined> {
-  if (!existsSync(requireHome(options).database)) return undefined;
+  if (!hasLedger(ledgerOf(requireHome(options)))) return undefined;
   return withBoard(options, (store, home) => work(store.read, home));
 }
 

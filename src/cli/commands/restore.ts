@@ -13,7 +13,7 @@ import { handToOwner, kindOf, stage } from "../../store/backup/stage.ts";
 import { RESTORE_LOCK } from "../../store/backup/unfinished.ts";
 import { findDamage } from "../../store/damage.ts";
 import { openSqliteStore } from "../../store/sqlite.ts";
-import { readLedger } from "../../store/sqlite-queries.ts";
+import { readSqliteLedger } from "../../store/sqlite-queries.ts";
 import { type Options, print, printJson, remark, table } from "../output.ts";
 import { refuseInUse, refuseStrangeFolder } from "./restore-guard.ts";
 
@@ -107,7 +107,7 @@ async function settleLedger(path: string): Promise<void> {
 async function unfinishedWork(root: string, { force }: RestoreOptions): Promise<({ profile: string } & Backlog)[]> {
   const path = join(root, LEDGER);
   if (force && existsSync(path) && findDamage(path)) return [];
-  const counted = await readLedger(path, (db) =>
+  const counted = await readSqliteLedger(path, (db) =>
     Promise.all(listProfiles(root).map(async (profile) => ({ profile, ...(await countBacklog(db, profile)) }))),
   );
   return (counted ?? []).filter(({ profile: _, ...counts }) => Object.values(counts).some(Boolean));

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { LEVELS, type Level, parseLevel } from "../../base/log-record.ts";
 import { parseDuration } from "../../base/time.ts";
+import { lockEditsIn } from "../../home/edit-lock.ts";
 
 /** A handler takes the options, the global ones included, and then the arguments. */
 type Handler = (options: never, ...args: never[]) => unknown;
@@ -11,7 +12,9 @@ export function define<M>(parent: Command, load: () => Promise<M>) {
       .command(usage)
       .description(description)
       .action(async function (this: Command) {
-        await pick(await load())(this.optsWithGlobals() as never, ...(this.processedArgs as never[]));
+        const options = this.optsWithGlobals();
+        lockEditsIn(async () => (await import("../../home/ledger-place.ts")).chosenDatabase(options));
+        await pick(await load())(options as never, ...(this.processedArgs as never[]));
       });
 }
 

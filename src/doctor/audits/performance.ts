@@ -5,12 +5,13 @@ import { buildSystem } from "../../agent/system-prompt.ts";
 import { messageOf } from "../../base/errors.ts";
 import { countCharacters } from "../../base/text.ts";
 import { stateDatabase } from "../../hermes/sessions.ts";
+import { ledgerOf } from "../../home/ledger-place.ts";
 import { readStandingContext } from "../../memory/context.ts";
 import { mainWindow } from "../../models/window.ts";
 import { loadNamed } from "../../skills/bundles.ts";
 import { renderIndex, renderSkill } from "../../skills/render.ts";
 import { column } from "../../store/inspect.ts";
-import { readLedger } from "../../store/sqlite-queries.ts";
+import { readLedger } from "../../store/open.ts";
 import { toOffer, toolStates } from "../../tools/choose.ts";
 import { skillsOf } from "../checks/routes.ts";
 import { fileSize, isUnreadable } from "../evidence/damage.ts";
@@ -106,7 +107,7 @@ async function timings(profile: ProfileEvidence, since: number): Promise<Metric[
     if (seconds) add(`tool ${tool}`, Number(seconds) * 1000);
   }
 
-  const steps = await readLedger(profile.home.database, (db) =>
+  const steps = await readLedger(ledgerOf(profile.home), (db) =>
     db
       .selectFrom("steps")
       .innerJoin("turns", "turns.id", "steps.turn_id")

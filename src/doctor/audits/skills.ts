@@ -7,9 +7,10 @@ import type { Severity } from "../../base/findings.ts";
 import { parseJsonObject } from "../../base/json.ts";
 import { asMapping } from "../../base/records.ts";
 import { countCharacters, plural } from "../../base/text.ts";
+import { ledgerOf } from "../../home/ledger-place.ts";
 import type { Skill } from "../../skills/library.ts";
 import { column } from "../../store/inspect.ts";
-import { readLedger } from "../../store/sqlite-queries.ts";
+import { readLedger } from "../../store/open.ts";
 import { skillsOf } from "../checks/routes.ts";
 import { isUnreadable } from "../evidence/damage.ts";
 import { readJobs } from "../evidence/jobs.ts";
@@ -134,7 +135,7 @@ async function keruxUses({ home, name }: ProfileEvidence): Promise<string[]> {
     select distinct coalesce(json_extract(data, '$.skills'), json_extract(data, '$.message.toolCalls'), '') as used
     from steps join turns on turns.id = turn_id
     where profile = ${name} and (type = 'prompt' or (type = 'model_reply' and data like '%"skill_view"%'))`;
-  return (await readLedger(home.database, (db) => uses.execute(db)))?.rows.map(({ used }) => used) ?? [];
+  return (await readLedger(ledgerOf(home), (db) => uses.execute(db)))?.rows.map(({ used }) => used) ?? [];
 }
 
 /** From Hermes's counters, and from the names in the JSON of `calls`. */

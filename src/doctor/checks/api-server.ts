@@ -5,11 +5,12 @@ import { asMapping, deepMerge, type Mapping, valueAt } from "../../base/records.
 import { formatLocalTime } from "../../base/time.ts";
 import { setEnvValue } from "../../home/env-file.ts";
 import { readFlag } from "../../home/fields.ts";
+import { ledgerOf } from "../../home/ledger-place.ts";
 import { API_HOST, API_PORT } from "../../home/sections/api-server.ts";
 import { expandVariables } from "../../home/variables.ts";
 import { openIncidents } from "../../ledger/incidents.ts";
 import { usableKey } from "../../models/keys.ts";
-import { readLedger } from "../../store/sqlite-queries.ts";
+import { readLedger } from "../../store/open.ts";
 import { connectionFault } from "../evidence/probe.ts";
 import type { ProfileEvidence } from "../evidence/profile.ts";
 import { isTraffic, quote } from "../evidence/quote.ts";
@@ -89,7 +90,7 @@ async function keruxFaults(profile: ProfileEvidence): Promise<Observation[]> {
   if (!enabled) return [];
   if (keyFault) return fault("api.key_missing", keyFault);
   const incidents =
-    profile.kerux() && (await readLedger(profile.home.database, (db) => openIncidents(db, profile.name)));
+    profile.kerux() && (await readLedger(ledgerOf(profile.home), (db) => openIncidents(db, profile.name)));
   const deaf = incidents?.find(({ finding }) => finding === "api.not_listening");
   if (!deaf) return [];
   return fault("api.not_listening", `kerux.db, incident since ${formatLocalTime(deaf.first_seen)}: ${deaf.evidence}`);

@@ -4,12 +4,13 @@ import { type Connection, isSqliteError, withDatabase } from "../../base/sqlite.
 import { HOUR } from "../../base/time.ts";
 import { hermesBoards, unimportedTasks } from "../../hermes/kanban.ts";
 import { readFlag } from "../../home/fields.ts";
+import { ledgerOf } from "../../home/ledger-place.ts";
 import { givenUp } from "../../kanban/dispatch.ts";
 import { tasksInOrder, toTask } from "../../kanban/records.ts";
 import { Explainer } from "../../kanban/why.ts";
 import { openIncidents } from "../../ledger/incidents.ts";
 import { column, rows } from "../../store/inspect.ts";
-import { readLedger } from "../../store/sqlite-queries.ts";
+import { readLedger } from "../../store/open.ts";
 import type { Db } from "../../store/store.ts";
 import { examineDatabase } from "../evidence/damage.ts";
 import type { Install } from "../evidence/install.ts";
@@ -55,7 +56,7 @@ export const kanban: InstallCheck = {
         : found;
     });
     try {
-      const ofKerux = await readLedger(install.main.home.database, async (db) => [
+      const ofKerux = await readLedger(ledgerOf(install.main.home), async (db) => [
         ...(await ownFindings(db, install)),
         ...(isKeruxs ? await leftInHermes(db, install, env) : []),
       ]);

@@ -5,11 +5,12 @@ import { plural } from "../../base/text.ts";
 import { formatLocalTime, HOUR } from "../../base/time.ts";
 import { readSigns } from "../../health/vitals.ts";
 import { milliseconds } from "../../home/fields.ts";
+import { ledgerOf } from "../../home/ledger-place.ts";
 import { runningGateway } from "../../home/owner.ts";
 import { STALL_AFTER } from "../../home/sections/health.ts";
 import { countBacklog, listTurns, type Status } from "../../ledger/inbox.ts";
 import { type Incident, openIncidents } from "../../ledger/incidents.ts";
-import { readLedger } from "../../store/sqlite-queries.ts";
+import { readLedger } from "../../store/open.ts";
 import { ago } from "../evidence/quote.ts";
 import type { Check, Observation } from "../types.ts";
 import { describeHolder } from "./ports.ts";
@@ -55,7 +56,7 @@ export const keruxWork: Check = {
   async run(profile) {
     const isRunning = !!profile.kerux();
     const isAnyRunning = isRunning || !!profile.sibling("default")?.kerux();
-    const found = await readLedger(profile.home.database, async (db) => {
+    const found = await readLedger(ledgerOf(profile.home), async (db) => {
       const counts = await countBacklog(db, profile.name);
       const group = async (id: FindingId, statuses: Status[], count: number, after: number): Promise<Observation[]> => {
         const turns =

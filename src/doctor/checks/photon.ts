@@ -6,7 +6,8 @@ import { MINUTE } from "../../base/time.ts";
 import { setupOf } from "../../channels/photon/project.ts";
 import { judge, readHealth } from "../../channels/photon/record.ts";
 import { NoSystemd } from "../../hermes/units.ts";
-import { readLedger } from "../../store/sqlite-queries.ts";
+import { ledgerOf } from "../../home/ledger-place.ts";
+import { readLedger } from "../../store/open.ts";
 import type { ProfileEvidence } from "../evidence/profile.ts";
 import { ago, isTraffic, linesFor, quote } from "../evidence/quote.ts";
 import { gatewayCommand } from "../repairs/in-use.ts";
@@ -80,7 +81,7 @@ export const photon: Check = {
 };
 
 async function servedByKerux(profile: ProfileEvidence): Promise<Observation[]> {
-  const stored = await readLedger(profile.home.database, (db) => readHealth(db, profile.name));
+  const stored = await readLedger(ledgerOf(profile.home), (db) => readHealth(db, profile.name));
   const { finding, reason = "" } = judge(setupOf(profile.settings()), profile.kerux(), stored);
   const found: Observation[] = finding ? [{ id: finding, subject: "photon", evidence: [reason] }] : [];
   const gapAt = stored?.value.gapAt ?? 0;

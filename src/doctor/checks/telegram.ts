@@ -5,8 +5,9 @@ import { RECEPTION_CURSOR } from "../../channels/telegram/reception.ts";
 import { botOf, optionsOf, proxyVariables, tokenOf } from "../../channels/telegram/settings.ts";
 import type { LogLine } from "../../hermes/log.ts";
 import { NoSystemd } from "../../hermes/units.ts";
+import { ledgerOf } from "../../home/ledger-place.ts";
 import { readCursor } from "../../ledger/cursors.ts";
-import { readLedger } from "../../store/sqlite-queries.ts";
+import { readLedger } from "../../store/open.ts";
 import { probe } from "../evidence/probe.ts";
 import type { ProfileEvidence } from "../evidence/profile.ts";
 import { ago, isTraffic, linesFor, quote } from "../evidence/quote.ts";
@@ -30,7 +31,7 @@ function receivingToken(profile: ProfileEvidence): string | undefined {
 
 /** When Kerux last knew that it was receiving, or 0. */
 async function lastReception({ home, name }: ProfileEvidence): Promise<number> {
-  return (await readLedger(home.database, (db) => readCursor(db, name, RECEPTION_CURSOR)))?.updatedAt ?? 0;
+  return (await readLedger(ledgerOf(home), (db) => readCursor(db, name, RECEPTION_CURSOR)))?.updatedAt ?? 0;
 }
 
 /** The last line that matches, unless Telegram has worked since. */

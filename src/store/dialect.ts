@@ -1,0 +1,21 @@
+import { type RawBuilder, SqliteAdapter, sql } from "kysely";
+import type { Db } from "./store.ts";
+
+// The few expressions that SQLite and PostgreSQL spell differently.
+
+export const isSqlite = (db: Db): boolean => db.getExecutor().adapter instanceof SqliteAdapter;
+
+/** None of the values may be null. */
+export function greatest(db: Db, values: readonly unknown[]): RawBuilder<number> {
+  return sql`${sql.raw(isSqlite(db) ? "max" : "greatest")}(${sql.join(values)})`;
+}
+
+/** The whole number at `path` in a column of JSON text, or null. */
+export function numberAt(db: Db, column: string, path: readonly string[]): RawBuilder<number | null> {
+  const text = sql.ref(column);
+  if (isSqlite(db)) return sql`case when json_valid(${text}) then ${text} ->> ${sql.lit(`$.${path.join(".")}`)} end`;
+  // PostgreSQL refuses JSON that spells a NUL or half a character, wherever in the text that is.
+  const safe = sql`regexp_replace(${text}, '\\\\u(0000|d[89a-f])', '\\\\u0020', 'g')::json`;
+  return sql`case when strpos(${text}, ${sql.lit(`"${path[0]}":`)}) > 0
+    then (${safe} #>> ${sql.lit(`{${path.join(",")}}`)})::bigint end`;
+}

@@ -1,0 +1,16 @@
+import { postgresError } from "../../base/postgres.ts";
+import type { Db } from "../store.ts";
+import { formatOf } from "./migrations.ts";
+import { openReaders } from "./queries.ts";
+
+export async function readPostgresLedger<T>(url: string, read: (db: Db) => Promise<T>): Promise<T | undefined> {
+  const { db, pool } = openReaders(url);
+  try {
+    const format = await formatOf(pool).catch((cause: unknown) => {
+      throw postgresError(url, cause);
+    });
+    return format === 0 ? undefined : await read(db);
+  } finally {
+    await pool.end();
+  }
+}
