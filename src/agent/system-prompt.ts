@@ -71,7 +71,7 @@ export function buildSystem(input: SystemInput): string {
   const block = (title: string, body: string): string => body && `# ${title}\n\n${body}`;
   const notes = (title: string, { text, usage }: Notes): string => block(`${title} [${usage}]`, text);
   const guidance = input.tools.flatMap((name) => (GUIDANCE[name] ? [`- ${GUIDANCE[name]}`] : []));
-  const unavailable = Array.from(input.unavailable, ([name, why]) => `- ${name}: ${why}`);
+  const unavailable = byReason(input.unavailable).map(([names, why]) => `- ${names}: ${why}`);
   return [
     context.soul ?? IDENTITY,
     input.operatorPrompt,
@@ -88,4 +88,10 @@ export function buildSystem(input: SystemInput): string {
   ]
     .filter(Boolean)
     .join("\n\n");
+}
+
+/** Each reason once, with the tools that share it, since a missing browser takes twelve away. */
+export function byReason(unavailable: ReadonlyMap<string, string>): [names: string, why: string][] {
+  const sharing = (why: string): string[] => [...unavailable.keys()].filter((name) => unavailable.get(name) === why);
+  return Array.from(new Set(unavailable.values()), (why) => [sharing(why).join(", "), why]);
 }
