@@ -115,7 +115,13 @@ function faultOf({ state, reason, target }: Part): string[] {
 }
 
 /** Newest first. */
-export async function listRuns(db: Db, profile: string, job: string | undefined, limit: number): Promise<Run[]> {
+export async function listRuns(
+  db: Db,
+  profile: string,
+  job: string | undefined,
+  limit: number,
+  offset = 0,
+): Promise<Run[]> {
   const turns = await db
     .selectFrom("turns")
     .selectAll()
@@ -125,6 +131,7 @@ export async function listRuns(db: Db, profile: string, job: string | undefined,
     .where((eb) => eb.exists(eb.selectFrom("contents").select("turn_id").whereRef("turn_id", "=", "turns.id")))
     .orderBy("position", "desc")
     .limit(limit)
+    .offset(offset)
     .execute();
   const runs: Run[] = [];
   for (const turn of turns) runs.push(await readRun(db, turn));

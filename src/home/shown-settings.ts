@@ -31,7 +31,8 @@ export function maskSetting(value: unknown, path: KeyPath, { mask }: Settings): 
       const index = at.at(-1);
       const flag = typeof index === "number" ? valueAt(value, [...at.slice(path.length, -1), index - 1]) : undefined;
       const name = String(flag).startsWith("--") ? String(flag) : (at.findLast((key) => typeof key === "string") ?? "");
-      if (isSecretName(name) || isOpaque(at)) return MASK;
+      // A route's coalesce.key is a template.
+      if ((isSecretName(name) && at.at(-2) !== "coalesce") || isOpaque(at)) return MASK;
       if (typeof leaf !== "string") return leaf;
       return at.includes("args") ? maskAssignments(maskKeyShapes(mask(leaf))) : mask(maskUrl(leaf));
     },

@@ -15,6 +15,17 @@ export interface Mover {
 const HELD: readonly Status[] = ["blocked", "scheduled"];
 const OPEN: readonly Status[] = ["triage", "todo", "ready", "running", "review", ...HELD];
 
+/** The statuses that each move starts from. */
+export const STARTS = {
+  promote: ["triage", "review", ...HELD],
+  unblock: HELD,
+  claim: ["ready"],
+  reclaim: ["running"],
+  complete: OPEN,
+  block: OPEN,
+  archive: [...OPEN, "done"],
+} satisfies Record<string, readonly Status[]>;
+
 function expectStatus({ id, status }: Task, allowed: readonly Status[], verb: string): void {
   if (!allowed.includes(status)) throw new UserError(`${id} is ${status}, so it cannot be ${verb}.`);
 }
@@ -25,7 +36,7 @@ export async function complete(
   by: Mover,
   { result, ...report }: Report & { result?: string | undefined },
 ): Promise<Task> {
-  expectStatus(task, OPEN, "completed");
+  expectStatus(task, STARTS.complete, "completed");
   checkLength("result", result);
   checkLength("summary", report.summary);
   checkLength("metadata", JSON.stringify(report.metadata));
@@ -47,7 +58,7 @@ export async function complete(
 
 /** A task that is blocked on a `dependency` which is one of its parents goes on by itself when they are done. */
 export async function block(tx: Db, task: Task, by: Mover, reason: string | undefined, kind?: string): Promise<Task> {
-  expectStatus(task, OPEN, "blocked");
+  expectStatus(task, STARTS.block, "blocked");
   checkLength("reason", reason);
   // A parent may have been finished while the worker was still on its way here, and the worker has not seen its result.
   const since = (await openRun(tx, task.id))?.started_at ?? Date.now();
@@ -60,7 +71,7 @@ export async function block(tx: Db, task: Task, by: Mover, reason: string | unde
 }
 
 export async function unblock(tx: Db, task: Task, by: Mover, reason?: string): Promise<Task> {
-  expectStatus(task, HELD, "unblocked");
+  expectStatus(task, STARTS.unblock, "unblocked");
   // The next worker is shown the comments, and this may be the answer that it was waiting for.
   if (reason) await comment(tx, task, by, reason);
   return changeTask(tx, task, { status: await readyOrTodo(tx, task.id), failures: 0 }, "unblocked", { by: by.name });
@@ -70,20 +81,20 @@ export async function unblock(tx: Db, task: Task, by: Mover, reason?: string): P
 export async function promote(tx: Db, task: Task, by: Mover): Promise<Task> {
   if (task.status === "todo")
     throw new UserError(`${task.id} waits only for its parents. \`kerux kanban unlink PARENT ${task.id}\` frees it.`);
-  expectStatus(task, ["triage", "review", ...HELD], "promoted");
+  expectStatus(task, STARTS.promote, "promoted");
   return changeTask(tx, task, { status: await readyOrTodo(tx, task.id), failures: 0 }, "promoted", { by: by.name });
 }
 
 /** Stops its worker, which counts as no failure, and lets it start afresh. */
 export async function reclaim(tx: Db, task: Task, by: Mover, reason?: string): Promise<Task> {
-  expectStatus(task, ["running"], "reclaimed");
+  expectStatus(task, STARTS.reclaim, "reclaimed");
   await endRun(tx, task, "reclaimed", { summary: reason }, by);
   return changeTask(tx, task, { status: await readyOrTodo(tx, task.id) }, "reclaimed", { by: by.name, reason });
 }
 
 /** Takes a ready task for a person to do, so that no worker starts on it. */
 export async function claim(tx: Db, task: Task, by: Mover): Promise<Task> {
-  expectStatus(task, ["ready"], "claimed");
+  expectStatus(task, STARTS.claim, "claimed");
   const now = Date.now();
   await tx.insertInto("task_runs").values({ task_id: task.id, started_at: now, report: "{}" }).execute();
   return changeTask(tx, task, { status: "running", started_at: task.started_at ?? now }, "claimed", { by: by.name });
@@ -97,7 +108,7 @@ export function assign(tx: Db, task: Task, by: Mover, assignee: string | null): 
 }
 
 export async function archive(tx: Db, task: Task, by: Mover): Promise<Task> {
-  expectStatus(task, [...OPEN, "done"], "archived");
+  expectStatus(task, STARTS.archive, "archived");
   await endRun(tx, task, "archived", {}, by);
   return changeTask(tx, task, { status: "archived" }, "archived", { by: by.name });
 }

@@ -1,0 +1,21 @@
+import * as z from "zod";
+import type { Paged } from "./lists.types.ts";
+
+export const offset = z.coerce.number().int().min(0).default(0);
+
+export const listQuery = z.object({ text: z.string().default(""), offset });
+
+/** Whether each word is in one of the texts, in any case. */
+export function hasWords(words: string, ...texts: unknown[]): boolean {
+  const all = texts.join("\n").toLowerCase();
+  return words
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => all.includes(word));
+}
+
+/** Past the end of a list that has shrunk, it gives the last page. */
+export function pageOf<T>(all: readonly T[], wanted: number, size = 50): Paged<T> {
+  const offset = Math.min(wanted, Math.max(0, Math.ceil(all.length / size) - 1) * size);
+  return { items: all.slice(offset, offset + size), offset, size, total: all.length };
+}
