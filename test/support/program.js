@@ -21,6 +21,8 @@ export class Home {
   /** Added to the environment of everything that is run on this home. */
   env = {};
   dir = join(this.base, "home");
+  /** Set on PostgreSQL, whose server keeps real time. It skips a test that asks for another clock. */
+  refuseClock;
   #children = new Set();
 
   path(file) {
@@ -85,6 +87,7 @@ export class Home {
 
   /** `clock` is `{ speed, ahead }`. */
   async start({ args = [], clock, ...options } = {}) {
+    if (clock) this.refuseClock?.();
     const fastClock = clock && {
       node: ["--import", join(import.meta.dirname, "fast-clock.js")],
       env: { CLOCK_SPEED: String(clock.speed ?? 1), CLOCK_AHEAD: String(clock.ahead ?? 0) },

@@ -15,8 +15,9 @@ export const hasPostgres = !!inject("postgres");
 /** In this run of the file, every home keeps its ledger in PostgreSQL. */
 export const onPostgres = inject("store") === "postgres";
 
-async function withHome(env, use) {
-  const home = Object.assign(new Home(), { env });
+async function homeOnPostgres({ database, skip }, use) {
+  const refuseClock = () => skip("PostgreSQL keeps real time");
+  const home = Object.assign(new Home(), { env: { KERUX_DATABASE_URL: database }, refuseClock });
   await use(home);
   await home.remove();
 }
@@ -41,7 +42,7 @@ export const test = base.extend({
     await dropDatabase(inject("postgres"), url);
   },
   home: onPostgres
-    ? ({ database }, use) => withHome({ KERUX_DATABASE_URL: database }, use)
+    ? homeOnPostgres
     : fixture(
         () => new Home(),
         (home) => home.remove(),
