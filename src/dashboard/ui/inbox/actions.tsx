@@ -141,7 +141,11 @@ function ActionButton({ turns, onDone, action, label, past, icon }: ActionsProps
   const { run, busy } = useAction(async () => {
     const options = await ask(action, turns);
     if (!options) return;
-    const body: ActionRequest = { ...options, ids: turns.map(({ id }) => id) };
+    const body: ActionRequest = {
+      ...options,
+      ids: turns.map(({ id }) => id),
+      seen: turns.flatMap(({ approval }) => approval?.id ?? []),
+    };
     const result = await api<ActionResult>(`/api/inbox/${action}`, { body });
     noteChange();
     if (onDone) {

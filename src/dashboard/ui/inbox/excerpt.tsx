@@ -1,5 +1,5 @@
 import { createContext } from "preact";
-import { useContext } from "preact/hooks";
+import { useContext, useMemo } from "preact/hooks";
 import type { Text } from "../../api/inbox.types.ts";
 import { Button, Code, Markdown, plural } from "../kit/index.ts";
 import { indentJson } from "../lib/indent-json.ts";
@@ -19,7 +19,7 @@ export function ShowEverythingButton() {
 
 /** A stored text, which says so if it is not whole. JSON is indented, and a reply is otherwise Markdown. */
 export function Excerpt({ of: { text, cut }, label, isReply }: { of: Text; label: string; isReply?: boolean }) {
-  const json = indentJson(text);
+  const json = useMemo(() => indentJson(text), [text]);
   return (
     <>
       {isReply && json === undefined ? (

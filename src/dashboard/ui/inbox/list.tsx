@@ -48,7 +48,7 @@ function Filters({ query, isLive }: { query: Record<string, string>; isLive: boo
         onChange={(chosen) => filter({ status: chosen })}
       />
       <div class="row">
-        <SearchBox label="Find by turn or delivery id" value={q} onChange={(text) => filter({ q: text }, true)} />
+        <SearchBox label="Search by text or id" value={q} onChange={(text) => filter({ q: text }, true)} />
         <Select
           label="Source"
           value={`${source} ${route}`}
@@ -86,7 +86,7 @@ function Nothing({ isFiltered }: { isFiltered: boolean }) {
   );
 }
 
-function SelectionBar({ selection, shown }: { selection: Selection; shown: TurnRow[] }) {
+function SelectionBar({ selection, shown, onActed }: { selection: Selection; shown: TurnRow[]; onActed(): void }) {
   if (selection.turns.length === 0) return null;
   const current = new Map(shown.map((turn) => [turn.id, turn]));
   const turns = selection.turns.map((turn) => current.get(turn.id) ?? turn);
@@ -97,7 +97,13 @@ function SelectionBar({ selection, shown }: { selection: Selection; shown: TurnR
         <strong>{turns.length} selected</strong>
         {elsewhere > 0 && <span class="muted">, {elsewhere} not on this page</span>}
       </p>
-      <Actions turns={turns} onDone={(done) => selection.set(done, false)} />
+      <Actions
+        turns={turns}
+        onDone={(done) => {
+          selection.set(done, false);
+          onActed();
+        }}
+      />
       <Button kind="quiet" onClick={() => selection.set(turns, false)}>
         Clear
       </Button>
@@ -148,16 +154,7 @@ export function InboxList({ query, selection }: { query: Record<string, string>;
           Page {trail.length + 1}
         </Pager>
       </Card>
-      <SelectionBar
-        selection={{
-          ...selection,
-          set(turns, isPicked) {
-            selection.set(turns, isPicked);
-            if (!isLive) page.reload();
-          },
-        }}
-        shown={page.data?.turns ?? []}
-      />
+      <SelectionBar selection={selection} shown={page.data?.turns ?? []} onActed={page.reload} />
     </>
   );
 }

@@ -1,6 +1,5 @@
 import type { Moment, TurnDetail } from "../../api/inbox.types.ts";
 import {
-  bytes,
   capital,
   Disclosure,
   dateAndTime,
@@ -37,7 +36,7 @@ function Payload({ detail: { payload, gone } }: { detail: TurnDetail }) {
   if (!payload) return <p class="muted">{gone}</p>;
   if (payload.bytes === 0) return null;
   return (
-    <Disclosure open summary={`Payload, ${bytes(payload.bytes)}`}>
+    <Disclosure open summary="Payload">
       <Excerpt of={payload} label="the payload" />
     </Disclosure>
   );

@@ -1,5 +1,5 @@
 import type { TurnRow } from "../../api/inbox.types.ts";
-import { type Column, duration, href, Table, Time } from "../kit/index.ts";
+import { type Column, duration, href, Icon, Table, Time } from "../kit/index.ts";
 import { useSeveralProfiles } from "../lib/profile.ts";
 import type { Selection } from "./selection.ts";
 import { nameOf, originOf, STATUSES, StatusBadge } from "./status.tsx";
@@ -37,7 +37,13 @@ function Message({ turn }: { turn: TurnRow }) {
   return (
     <>
       <a class="row-link" href={href(["inbox", turn.id])}>
-        <span class="clip">{nameOf(turn)}</span>
+        <span
+          class={turn.parentId ? "clip child" : "clip"}
+          title={turn.parentId ? "Started by another turn" : undefined}
+        >
+          {turn.parentId && <Icon name="child" />}
+          {nameOf(turn)}
+        </span>
       </a>
       {turn.cause && (
         <p class={`clip small ${turn.status === "parked" ? "toned" : "muted"} ${STATUSES[turn.status].tone}`}>

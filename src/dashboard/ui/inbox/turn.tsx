@@ -172,8 +172,8 @@ function Story({ detail }: { detail: TurnDetail }) {
 export function TurnPage({ id, back }: { id: string; back: string }) {
   const [isWhole, setWhole] = useState(false);
   const detail = useApi<TurnDetail>(`/api/inbox/${encodeURIComponent(id)}`, {
-    query: { full: isWhole ? 1 : "" },
-    live: true,
+    // All of it may be megabytes, too much to read at every change in the ledger.
+    ...(isWhole ? { query: { full: 1 }, every: 3000 } : { live: true }),
   });
   const turn = detail.data?.turn;
   return (

@@ -32,6 +32,7 @@ const PATHS = {
   copy: "M9 9h11v11H9ZM5 15H4V4h11v1",
   left: "m14 6-6 6 6 6",
   right: "m10 6 6 6-6 6",
+  child: "M6 4v7a3 3 0 0 0 3 3h10M15 10l4 4-4 4",
   menu: "M4 7h16M4 12h16M4 17h16",
   model: "M12 3c1 6 3 8 9 9-6 1-8 3-9 9-1-6-3-8-9-9 6-1 8-3 9-9Z",
   tool: "m5 7 5 5-5 5M13 17h6",
@@ -59,8 +60,8 @@ export function Mark() {
   return (
     <svg class="mark" viewBox="0 0 32 32" aria-hidden="true">
       <rect width="32" height="32" rx="8" />
-      <path d="M11 14v10M22 9l-6.5 7.5L22 24" />
-      <circle cx="11" cy="9" r="2.2" />
+      <path d="M10 8.5v15M17.5 13.5 14.5 16.5l7 7" />
+      <circle cx="22" cy="9.5" r="2.6" />
     </svg>
   );
 }

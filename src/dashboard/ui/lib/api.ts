@@ -13,7 +13,7 @@ export class ApiError extends Error {
 }
 
 /** Undefined until the server has said. Any answer of 401 ends the session, which brings up the sign-in page. */
-export const me = sharedState<Me | undefined>(undefined);
+export const me = sharedState<(Me & { hasLapsed?: true }) | undefined>(undefined);
 
 export interface RequestOptions {
   method?: string;
@@ -46,7 +46,7 @@ export async function request(path: string, options: RequestOptions = {}): Promi
   });
   if (response.ok) return response;
   const known = me.get();
-  if (response.status === 401 && known?.session) me.set({ ...known, session: null });
+  if (response.status === 401 && known?.session) me.set({ ...known, session: null, hasLapsed: true });
   throw await refusalOf(response);
 }
 

@@ -21,7 +21,9 @@ function Part({ part: { name, fault, lastSuccess }, note, children }: PartProps)
     <li class={`part ${tone}`}>
       <span class="light" role="img" aria-label={word} title={word} />
       <div class="grow">
-        <strong>{name}</strong> <span class="muted small">{note}</span>
+        <p class="clip" title={`${name}: ${note}`}>
+          <strong>{name}</strong> <span class="muted small">{note}</span>
+        </p>
         {fault && <p class="toned small">Failing: {fault}</p>}
         {children}
       </div>
@@ -99,7 +101,6 @@ export function Profile({ profile, now }: { profile: ProfileOverview; now: numbe
               "Longest wait",
               oldest && <a href={href(["inbox", oldest.id])}>{duration(Math.max(0, now - oldest.since))}</a>,
             ],
-            ["Webhooks", profile.webhookUrl],
             ["Alerts", running && (alertTargets.join(", ") || <span class="muted">sent nowhere</span>)],
           ]}
         />

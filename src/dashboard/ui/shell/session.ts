@@ -23,7 +23,7 @@ export async function signIn(proof: { token: string } | { username: string; pass
 export async function begin(): Promise<void> {
   const token = tokenIn(location.hash);
   if (token === undefined) return identify().then(() => refusal.set(undefined), refuse);
-  history.replaceState(null, "", location.pathname + location.search);
+  history.replaceState(null, "", location.href.split("#")[0]);
   await signIn({ token });
 }
 

@@ -73,6 +73,7 @@ export function SignIn() {
       </div>
       <Card>
         <h1>Sign in</h1>
+        {known?.hasLapsed && <Notice>Your session has ended. Sign in to go on where you were.</Notice>}
         {problem && <Notice tone="bad">{problem}</Notice>}
         {!known && (
           <Button icon="retry" onClick={begin}>

@@ -8,13 +8,24 @@ const THEMES = [
 ] as const;
 
 const KEY = "kerux.theme";
-const theme = sharedState(localStorage.getItem(KEY) ?? "system");
+
+/** A browser that blocks cookies refuses storage too, and must still get as far as the page that says so. */
+function storage(): Storage | undefined {
+  try {
+    return localStorage;
+  } catch (error) {
+    if (error instanceof DOMException && error.name === "SecurityError") return undefined;
+    throw error;
+  }
+}
+
+const theme = sharedState(storage()?.getItem(KEY) ?? "system");
 document.documentElement.dataset.theme = theme.get();
 
 function choose(name: string): void {
   theme.set(name);
   document.documentElement.dataset.theme = name;
-  localStorage.setItem(KEY, name);
+  storage()?.setItem(KEY, name);
 }
 
 export function ThemeSwitch() {
