@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from "node:crypto";
 import { join } from "node:path";
-import { UserError } from "../../base/errors.ts";
+import { messageOf, UserError } from "../../base/errors.ts";
 import { isLoopback } from "../../base/network.ts";
 import { asMapping, type Mapping } from "../../base/records.ts";
 import { SECOND } from "../../base/time.ts";
@@ -11,13 +11,16 @@ import { ask, Refusal, release, type ServiceRequest, send } from "./service.ts";
 import {
   type Action,
   type Driver,
-  NO_PAGE,
   NO_SCRIPTS,
   type Outcome,
   PageGone,
+  staleRef,
   type Vet,
   type Yield,
 } from "./types.ts";
+
+const MOST_IMAGES = 20;
+const MOST_PIECES = 25;
 
 /** A tab on a Camofox server, which is a Firefox behind a REST API. */
 export async function openCamofox(base: string, { settings, origin }: ToolContext, vet: Vet): Promise<Driver> {
@@ -63,17 +66,16 @@ class Camofox implements Driver {
   async act(action: Action, limitMs: number): Promise<Outcome> {
     this.#limitMs = limitMs;
     try {
+      if (action.verb !== "navigate" && action.verb !== "back") await this.#checkPlace();
       const yielded = await this.#do(action);
-      // Camofox shows no requests, so all that can be judged is where the tab has ended up.
-      const url = String((await this.#ask("GET", `${this.#tab}/stats`)).url);
-      const verdict = url === "about:blank" ? { addresses: [] } : await this.vet(this.#fromAlias(url));
-      if ("problem" in verdict) return { error: `Nothing of this page is shown. ${verdict.problem}`, notes: [] };
+      const url = await this.#checkPlace();
       const showsTree = action.verb === "snapshot" || action.verb === "navigate" || url !== this.#url;
       this.#url = url;
       return { ...yielded, ...(showsTree && { tree: await this.#tree() }), url, notes: [] };
     } catch (error) {
       if (error instanceof Refusal && [404, 410].includes(error.status) && /\btab\b/i.test(error.message))
         throw new PageGone("Camofox has closed its tab", { cause: error });
+      if ("ref" in action && messageOf(error).includes("stale_refs")) return { error: staleRef(action.ref), notes: [] };
       if (error instanceof UserError) return { error: error.message, notes: [] };
       throw error;
     }
@@ -85,11 +87,18 @@ class Camofox implements Driver {
     await release(this.#request("DELETE", path), this.settings.env);
   }
 
+  /** Camofox shows no requests, so all that can be judged is where the tab is. */
+  async #checkPlace(): Promise<string> {
+    const url = String((await this.#ask("GET", `${this.#tab}/stats`)).url);
+    const verdict = url === "about:blank" ? undefined : await this.vet(this.#fromAlias(url));
+    if (verdict && "problem" in verdict) throw new UserError(`Nothing of this page is shown. ${verdict.problem}`);
+    return url;
+  }
+
   async #do(action: Action): Promise<Yield> {
     const post = (verb: string, body: Mapping): Promise<Mapping> => this.#ask("POST", `${this.#tab}/${verb}`, body);
     switch (action.verb) {
       case "navigate":
-        if (action.url === "about:blank") throw new UserError(`Camofox opens only http and https pages. ${NO_PAGE}`);
         if ((await post("navigate", { url: this.#toAlias(action.url) })).ok === false)
           throw new UserError("Camofox reports that the site has blocked it.");
         return {};
@@ -165,9 +174,6 @@ class Camofox implements Driver {
       : { ...request, url: `${request.url}?${new URLSearchParams(all)}` };
   }
 }
-
-const MOST_IMAGES = 20;
-const MOST_PIECES = 25;
 
 /** The name that Hermes gives this home's Camofox profile, so that its logins carry over: the start of a UUID v5. */
 function hermesUser(homeDir: string): string {

@@ -23,8 +23,10 @@ export class Notes {
   };
 
   /** Why a page did not load. That becomes the error, so it is no longer a note. */
-  claimProblem(url: string): string | undefined {
-    const problem = URL.canParse(url) ? this.#problems.get(new URL(url).hostname) : undefined;
+  claimProblem({ url, error }: { url: string; error: string }): string | undefined {
+    const own = URL.canParse(url) ? this.#problems.get(new URL(url).hostname) : undefined;
+    // An intercepted redirect is reported under the URL that it came from.
+    const problem = own ?? (error.includes("BLOCKED_BY_CLIENT") ? [...this.#problems.values()].at(-1) : undefined);
     if (problem) this.#notes.delete(blocked(problem));
     return problem;
   }

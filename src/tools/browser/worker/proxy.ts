@@ -12,6 +12,9 @@ import type { Vet } from "../types.ts";
 /** The proxy answers this itself, which shows that a browser can reach it. */
 export const PROBE_URL = "http://kerux.invalid/";
 
+/** Whatever its flags, Chromium tells these of the forms and passwords that it sees. */
+const CALLS_HOME = /^https:\/\/(content-autofill|passwordsleakcheck-pa)\.googleapis\.com[:/]/;
+
 export interface Proxy {
   server: string;
   close(): void;
@@ -30,7 +33,7 @@ export async function startProxy(vet: Vet, env: Env, report: Report): Promise<Pr
 
   /** Runs `go` if the guard allows it. Any failure drops the browser's connection. */
   async function pass(written: string, client: Duplex, go: (url: URL, addresses: string[]) => Promise<void>) {
-    if (!isHttpUrl(written)) return void client.destroy();
+    if (!isHttpUrl(written) || CALLS_HOME.test(written)) return void client.destroy();
     const url = new URL(written);
     const verdict = await vet(written);
     try {

@@ -67,6 +67,8 @@ class Session implements Driver {
       : this.#work(action, limitMs).catch((error): Done => ({ error: this.#describe(error) }));
     const done = (await within(limitMs + GRACE, Promise.race([work, interrupted]))) ?? (await this.#giveUp(limitMs));
     stop.abort();
+    // Or it would interrupt the next navigation.
+    await this.#tabs.failure?.shown;
     if (done.error && !isHeldUp) await this.#checkAlive();
     const dialog = this.#dialogs.pending;
     if (!dialog) this.#held = undefined;
@@ -157,7 +159,7 @@ class Session implements Driver {
 
   #describe(error: unknown): string {
     const { failure } = this.#tabs;
-    if (failure) return `The page did not load. ${this.notes.claimProblem(failure.url) ?? failure.error}`;
+    if (failure) return `The page did not load. ${this.notes.claimProblem(failure) ?? failure.error}`;
     return error instanceof UserError ? error.message : explain(error);
   }
 

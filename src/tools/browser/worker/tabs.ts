@@ -29,8 +29,8 @@ export class Tabs {
   all: Tab[] = [];
   /** Goes up whenever the current tab shows another document. */
   moves = 0;
-  /** The latest page that did not load. */
-  failure: { url: string; error: string } | undefined;
+  /** The latest page that did not load. `shown` resolves once Chromium's error page is in its place. */
+  failure: { url: string; error: string; shown: Promise<unknown> } | undefined;
   #messages: { type: string; text: string }[] = [];
   #dropped = 0;
   #popup: Promise<unknown> | undefined;
@@ -59,9 +59,10 @@ export class Tabs {
     page.on("crash", () => this.discard(tab, "The page crashed and is gone."));
     page.on("requestfailed", (request) => {
       const error = request.failure()?.errorText ?? "";
-      // A new tab's first request has no frame yet, and it never gets here.
-      if (request.isNavigationRequest() && request.frame() === page.mainFrame() && error !== "net::ERR_ABORTED")
-        this.failure = { url: request.url(), error };
+      if (!request.isNavigationRequest() || request.frame() !== page.mainFrame() || error === "net::ERR_ABORTED")
+        return;
+      const shown = page.waitForEvent("domcontentloaded", { timeout: 5 * SECOND }).catch(pageHasMovedOn);
+      this.failure = { url: request.url(), error, shown };
     });
     page.on("popup", (popup) => {
       this.add(popup);
