@@ -28,8 +28,12 @@ export async function cacheFile(
 }
 
 /** A file stays for a day longer than its turn or reply can be unfinished. */
-export async function purgeCache({ home, config }: Settings): Promise<void> {
+export async function purgeCache(
+  { home, config }: Settings,
+  shared?: { purge(profile: string, before: number): Promise<void> },
+): Promise<void> {
   const oldest = Date.now() - milliseconds(config.gateway.max_age) - DAY;
+  await shared?.purge(home.profile, oldest);
   for (const folder of FOLDERS.map((kind) => join(home.dir, "cache", kind))) {
     for (const name of (await unlessGone(readdir(folder))) ?? []) {
       const stats = name.startsWith(OURS) ? await unlessGone(stat(join(folder, name))) : undefined;
