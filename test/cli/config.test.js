@@ -149,7 +149,7 @@ test("show gives each value's source, and no secret", async ({ home }) => {
 
 test("check names every key that has no effect, or not the one meant", async ({ home }) => {
   const text =
-    "modle: x\nmcp_servers: {a: 1}\nmcp_servers: {b: 1}\nagent: {max_turn: 1, verbose: true}\nskills: {disabled: '[a]', hub: true}\nplatforms: {webhook: {port: 9, extra: {secret: 0755}}}\n";
+    "modle: x\nmcp_servers: {a: 1}\nmcp_servers: {b: {command: b}}\nagent: {max_turn: 1, verbose: true}\nskills: {disabled: '[a]', hub: true}\nplatforms: {webhook: {port: 9, extra: {secret: 0755}}}\n";
   const { code, stdout } = await home.write("config.yaml", text).run("config", "check");
   expect(code).toBe(0);
   for (const expected of [
@@ -159,7 +159,7 @@ test("check names every key that has no effect, or not the one meant", async ({ 
     "skills.disabled is a list stored as a string",
     "platforms.webhook.port belongs at platforms.webhook.extra.port",
     "base 8",
-    "without effect: mcp_servers, agent.verbose, skills.hub",
+    "without effect: agent.verbose, skills.hub",
   ]) {
     expect(stdout).toContain(expected);
   }

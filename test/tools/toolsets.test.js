@@ -25,7 +25,8 @@ test("list shows every tool, and each one that is not on has a reason", async ({
     terminal: "off: It is not in platform_toolsets.cli.",
     todo: "off: It is in agent.disabled_toolsets.",
     memory: expect.stringMatching(/^unavailable: Memory is switched off/),
-    "browser_*": "unavailable: Kerux does not have it yet.",
+    browser_click: "off: It is not in platform_toolsets.cli.",
+    "spotify_*": "unavailable: Kerux does not have it yet.",
   });
   expect((await home.run("config", "check")).stdout).toContain('"termnal" is no toolset or tool');
   expect(await home.run("tools", "list", "--platform", "webhook")).toMatchObject({
@@ -130,7 +131,7 @@ test("names that mean nothing are reported, and Hermes's own are not", ({ home }
   const settings = settingsOf(home, {
     platform_toolsets: { cli: ["browser", "github", "no_mcp", "no_patch", "sandbox", "fiel"], telegarm: ["file"] },
     agent: { disabled_toolsets: ["shell"] },
-    mcp_servers: { github: {} },
+    mcp_servers: { github: { command: "github-mcp" } },
     known_plugin_toolsets: { cli: ["sandbox"] },
   });
   expect(

@@ -63,7 +63,7 @@ export async function tryServer(entry: Entry, settings: Settings): Promise<Probe
 
 export function showProbed(name: string, { identity, ms, tools, leftOut, warnings }: Probed, { mask }: Settings): void {
   const rows = [
-    ...tools.map((tool) => [tool.name, oneLine(mask(tool.description), 80)]),
+    ...tools.map((tool) => [tool.name, oneLine(tool.description, 80)]),
     ...Array.from(leftOut, ([native, why]) => [`(${oneLine(native, 64)})`, `Left out. ${why}`]),
   ];
   print(
@@ -87,7 +87,7 @@ export async function test(options: Options, name: string): Promise<void> {
   printJson({
     ...{ name, ok: true, server, ms, warnings, left_out: Object.fromEntries(leftOut) },
     tools: tools.map(({ name, description, parameters, safeToRepeat }) => ({
-      ...{ name, description: settings.mask(description), parameters },
+      ...{ name, description, parameters },
       safe_to_repeat: safeToRepeat,
     })),
   });

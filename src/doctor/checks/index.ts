@@ -1,5 +1,6 @@
 import type { Check, InstallCheck } from "../types.ts";
 import { apiServer } from "./api-server.ts";
+import { browser } from "./browser.ts";
 import { configParses, listsAreLists } from "./config-file.ts";
 import { keruxSupport, keysAreKnown, variablesAreSet } from "./config-keys.ts";
 import { cronJobs, heartbeat } from "./cron.ts";
@@ -32,6 +33,7 @@ export const PROFILE_CHECKS: readonly Check[] = [
   envFile,
   secretsArePrivate,
   webTools,
+  browser,
   mcpServers,
   apiServer,
   providerSetup,

@@ -1,7 +1,7 @@
 import { lastUserMessage, toMessages } from "../../agent/history.ts";
 import { buildPrompt } from "../../agent/prompt.ts";
 import { dueReminders } from "../../agent/reminders.ts";
-import type { Setting } from "../../agent/system-prompt.ts";
+import { byReason, type Setting } from "../../agent/system-prompt.ts";
 import { COMMANDS } from "../../base/commands.ts";
 import { Fault } from "../../base/errors.ts";
 import type { AgentStep, Prompt } from "../../base/steps.ts";
@@ -67,8 +67,8 @@ export async function makePrompt(scene: Scene, { session, journal }: Joined, off
   const loaded = prompt.skills.flatMap((skill) => ("problem" in skill ? [] : [`${skill.name}:${skill.characters}`]));
   const message_len = countCharacters(prompt.preface) + countCharacters(prompt.payload);
   log.info("Turn started", { turn: turn.id, route: turn.route, skills: loaded.join(",") || undefined, message_len });
-  for (const [tool, why] of kept ? [] : offer.broken)
-    log.warn(`The tool ${tool} is unavailable: ${why}`, { turn: turn.id });
+  for (const [tools, why] of kept ? [] : byReason(offer.broken))
+    log.warn(`The tool ${tools} is unavailable: ${why}`, { turn: turn.id });
   for (const notice of offer.notices) log.warn(`The model is told: ${notice}`, { turn: turn.id });
 
   const images = [...(request.images ?? []), ...attached.images];

@@ -40,6 +40,7 @@ export class Connection {
   #pending = 0;
   #listing: Promise<unknown> = Promise.resolve();
   #pinging: Promise<void> | undefined;
+  #closing: Promise<void> | undefined;
   #keepalive: NodeJS.Timeout | undefined;
 
   constructor(
@@ -93,7 +94,12 @@ export class Connection {
     }
   }
 
-  async close(): Promise<void> {
+  close(): Promise<void> {
+    this.#closing ??= this.#close();
+    return this.#closing;
+  }
+
+  async #close(): Promise<void> {
     const transport = this.#transport;
     const hasSession = this.isAlive && transport instanceof StreamableHTTPClientTransport;
     this.#end("Kerux closed the connection.");

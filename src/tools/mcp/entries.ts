@@ -129,11 +129,16 @@ export function mcpNotices(settings: Settings): Notice[] {
     const samples = written.sampling && readFlag(asMapping(written.sampling).enabled ?? written.sampling) !== false;
     const noSampling = `${where}.sampling is not supported by Kerux yet: the server cannot ask the model anything.`;
     return [
-      ...(entry.state === "open" ? [] : [{ level: "error", message: `${entry.problem} It stays shut.` } as const]),
+      ...(entry.state === "open" ? [] : [shutNotice(entry.problem)]),
       ...warnings.map((message): Notice => ({ level: "warning", message: `${where}.${message}` })),
       ...(samples ? [{ level: "info", message: noSampling } as const] : []),
     ];
   });
+}
+
+/** A variable that is not set here may be set where the gateway runs. */
+function shutNotice(problem: string): Notice {
+  return { level: unsetVariableIn(problem) ? "warning" : "error", message: `${problem} The server stays shut.` };
 }
 
 function strangers(written: Mapping, known: string[]): string[] {

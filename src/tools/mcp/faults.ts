@@ -13,6 +13,7 @@ import { CUT_OFF } from "./http.ts";
 
 // What the library's errors say about a server, and about the fate of a request.
 
+const LIBRARY_PREFIX = /^(Error POSTing to endpoint:|SSE error:( undefined$| Non-200 status code \(\d+\))?)\s*/;
 const BAD_KEY = "Check the credentials in its headers. A server that takes only OAuth cannot be used yet.";
 const BAD_URL = "Check its url. A server of the older kind needs `transport: sse`.";
 const HINTS: Record<number, string> = { 401: BAD_KEY, 403: BAD_KEY, 404: BAD_URL, 405: BAD_URL };
@@ -39,12 +40,12 @@ export function wasTurnedAway(error: unknown): boolean {
 
 /** Whole sentences, with no secret. */
 export function describeFault(error: unknown, mask: Mask): string {
-  const said = oneLine(mask(messageOf(error instanceof UserError ? error : rootCause(error))), 500);
+  const whole = oneLine(mask(messageOf(error instanceof UserError ? error : rootCause(error))), 500);
+  const said = whole.replace(LIBRARY_PREFIX, "");
   const status = statusOf(error);
-  if (!status) return sentence(said);
-  const body = said.replace(/^(Error POSTing to endpoint:|SSE error: Non-200 status code \(\d+\))\s*/, "");
+  if (!status) return sentence(said || "The connection ended");
   const hint = error instanceof SseError && HINTS[status] === BAD_URL ? "Check its url and transport." : HINTS[status];
-  const quoted = body && !body.startsWith("<") ? `: ${body}` : "";
+  const quoted = said && !said.startsWith("<") ? `: ${said}` : "";
   return [sentence(`It answered HTTP ${status}${quoted}`), hint].filter(Boolean).join(" ");
 }
 

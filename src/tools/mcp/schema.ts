@@ -88,6 +88,8 @@ function mend({ required, ...schema }: Mapping): Mapping {
     delete schema.type;
     delete schema.items;
   }
-  const known = listIn(required).filter((name) => Object.hasOwn(asMapping(schema.properties), String(name)));
+  const known = listIn(required).filter(
+    (name) => typeof name === "string" && Object.hasOwn(asMapping(schema.properties), name),
+  );
   return known.length > 0 ? { ...schema, required: known } : schema;
 }

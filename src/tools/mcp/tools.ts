@@ -49,7 +49,11 @@ export function buildToolbox(entry: OpenEntry, connection: Connection, settings:
   }
   if (resources && connection.offers("resources")) box.tools.push(...resourceTools(entry.name, nameOf, ask));
   if (prompts && connection.offers("prompts")) box.tools.push(...promptTools(entry.name, nameOf, ask));
-  for (const tool of box.tools) tool.alone = !entry.config.supports_parallel_tool_calls;
+  for (const tool of box.tools) {
+    const description = settings.mask(tool.description);
+    tool.description = description.length > MAX_DESCRIPTION ? oneLine(description, MAX_DESCRIPTION) : description;
+    tool.alone = !entry.config.supports_parallel_tool_calls;
+  }
 
   const [key, list] = include.length > 0 ? ["include", include] : ["exclude", exclude];
   for (const name of list.filter((each) => !listed.has(each)))
@@ -62,10 +66,12 @@ export function buildToolbox(entry: OpenEntry, connection: Connection, settings:
 function serverTool(name: string, native: string, tool: Mapping, entry: OpenEntry, ask: Ask): ToolDefinition {
   const { parameters, renamed } = toArguments(tool.inputSchema);
   const { readOnlyHint, idempotentHint } = asMapping(tool.annotations);
-  const description = String(tool.description || tool.title || `The tool ${native} of the MCP server ${entry.name}.`);
+  const [description = `The tool ${native} of the MCP server ${entry.name}.`] = [tool.description, tool.title].filter(
+    (text): text is string => typeof text === "string" && text.trim() !== "",
+  );
   return {
     name,
-    description: description.length > MAX_DESCRIPTION ? oneLine(description, MAX_DESCRIPTION) : description,
+    description,
     parameters,
     safeToRepeat: readOnlyHint === true || idempotentHint === true,
     async run(given, { settings, signal }) {

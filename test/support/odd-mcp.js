@@ -1,0 +1,93 @@
+import { spawn } from "node:child_process";
+import { appendFileSync, existsSync } from "node:fs";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+
+// An MCP server over stdio that does what real ones do on a bad day. JOURNAL gets each message that it is sent.
+// It says nothing until the file GATE exists, and exits at once while the file POISON does.
+
+const { JOURNAL, GATE, POISON, TOKEN, STUBBORN } = process.env;
+const note = (entry) => appendFileSync(JOURNAL, `${JSON.stringify(entry)}\n`);
+const send = (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
+const says = (text) => ({ content: [{ type: "text", text }] });
+const never = new Promise(() => undefined);
+
+function die() {
+  console.error(`fatal: the database refused ${TOKEN}`);
+  process.exit(3);
+}
+
+let isFrozen = false;
+const tools = {
+  args: {
+    inputSchema: {
+      properties: { $filter: { type: "string" }, count: { type: "integer" }, owner: { type: ["string", "null"] } },
+    },
+    run: (args) => ({ content: [], structuredContent: args }),
+  },
+  "a-b": { run: () => says("dash") },
+  a_b: { run: () => says("underscore") },
+  ["long".repeat(20)]: { run: () => says("long name") },
+  flood: { run: () => says(`start ${"x".repeat(80_000)} ${TOKEN} end`) },
+  fail: { run: () => ({ ...says("No such ticket."), isError: true }) },
+  reject: { run: () => Promise.reject(new Error("Bad ticket id")) },
+  die: { run: die },
+  hang: { run: () => console.error("hanging") ?? never },
+  peek: { annotations: { readOnlyHint: true }, run: () => (existsSync(GATE) ? says("seen") : tools.hang.run()) },
+  freeze: {
+    run() {
+      isFrozen = true;
+      return says("frozen");
+    },
+  },
+  grow: {
+    run() {
+      tools.grown = { run: () => says("new") };
+      send({ method: "notifications/tools/list_changed" });
+      return says("grown");
+    },
+  },
+};
+
+const methods = {
+  initialize: ({ protocolVersion }) => ({
+    protocolVersion,
+    capabilities: { tools: { listChanged: true }, resources: {} },
+    serverInfo: { name: "odd", version: "1" },
+  }),
+  ping: () => ({}),
+  "tools/list"({ cursor = "0" } = {}) {
+    const all = Object.entries(tools).map(([name, { run: _, ...rest }]) => ({ name, ...rest }));
+    const end = Number(cursor) + 5;
+    return { tools: all.slice(end - 5, end), nextCursor: end < all.length ? String(end) : undefined };
+  },
+  "tools/call": ({ name, arguments: args }) => tools[name].run(args),
+  "resources/list": ({ cursor } = {}) =>
+    cursor
+      ? { resources: [{ uri: "odd://2", name: "2" }] }
+      : { resources: [{ uri: "odd://1", name: "1" }], nextCursor: "n" },
+};
+
+async function answer({ id, method, params }) {
+  if (!methods[method]) return send({ id, error: { code: -32601, message: "Method not found" } });
+  try {
+    send({ id, result: await methods[method](params) });
+  } catch ({ message }) {
+    send({ id, error: { code: -32602, message } });
+  }
+}
+
+const pids = [process.pid];
+if (STUBBORN) {
+  process.on("SIGTERM", () => undefined);
+  pids.push(spawn("sh", ["-c", "trap '' TERM; exec sleep 120"], { stdio: "inherit" }).pid);
+}
+note({ method: "start", pids });
+console.log("A banner, where only messages belong");
+if (POISON && existsSync(POISON)) die();
+while (process.argv.includes("--slow") && !existsSync(GATE)) await sleep(20);
+for await (const line of createInterface({ input: process.stdin })) {
+  const message = JSON.parse(line);
+  note(message);
+  if (message.id !== undefined && !isFrozen) void answer(message);
+}
