@@ -3,6 +3,8 @@ import { asMapping } from "../../base/records.ts";
 import { lookUp } from "../../cron/manage.ts";
 import { showScript } from "../../cron/script.ts";
 import { names, readFlag } from "../../home/fields.ts";
+import type { Settings } from "../../home/settings.ts";
+import { tools as browserTools } from "../browser/index.ts";
 import { entriesOf } from "../mcp/entries.ts";
 import { prefixOf } from "../mcp/names.ts";
 import type { ToolContext } from "../types.ts";
@@ -18,11 +20,20 @@ const POWERS = new Map([
 ]);
 const POWERLESS = /^(todo|web\w*|search|safe|vision\w*|doctor|delegat\w+|skills_list|skill_view|memory|no_\w+)$/;
 
+/** With those that depend on the machine and the settings. */
+function powersUnder(settings: Settings): Map<string, string[]> {
+  const browser = browserTools.filter((tool) => !tool.unavailable?.(settings)).map(({ name }) => name);
+  // Reading pages is a power once they may be those of the user's own network.
+  const web = settings.config.security.allow_private_urls ? ["web_extract"] : [];
+  return new Map([...POWERS, ["browser", browser], ["web", web], ["safe", web]]);
+}
+
 /** Any name that is not known here, such as a preset, counts as all of them. */
 function powersGained(own: readonly string[], { settings, offered, turn }: ToolContext): string[] {
   const { config } = settings;
-  const all = [...POWERS.values()].flat();
-  const named = (name: string): string[] | undefined => POWERS.get(name) ?? (all.includes(name) ? [name] : undefined);
+  const powers = powersUnder(settings);
+  const all = [...new Set([...powers.values()].flat())];
+  const named = (name: string): string[] | undefined => powers.get(name) ?? (all.includes(name) ? [name] : undefined);
   const listed = own.length > 0 ? own : (config.platform_toolsets.cron ?? ["all"]);
   const wanted = listed.flatMap((name) => named(name) ?? (POWERLESS.test(name) ? [] : all));
   const disabled = config.agent.disabled_toolsets.flatMap((name) => named(name) ?? []);
