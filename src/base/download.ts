@@ -1,9 +1,8 @@
-import { isIP, type LookupFunction } from "node:net";
-import { Agent, EnvHttpProxyAgent, fetch, type Response } from "undici";
+import { Agent, EnvHttpProxyAgent, fetch } from "undici";
 import { withinLimit } from "./abort.ts";
 import { messageOf, rootCause, UserError } from "./errors.ts";
-import { type Env, proxiesFor } from "./fetch.ts";
-import { formatBytes } from "./text.ts";
+import { type Env, proxiesFor, readBody } from "./fetch.ts";
+import { answerWith } from "./lookup.ts";
 import { formatDuration } from "./time.ts";
 import { type UrlGuard, vetUrl } from "./url-guard.ts";
 import { VERSION } from "./version.ts";
@@ -65,24 +64,4 @@ async function follow(written: string, options: DownloadOptions, redirects = 0):
   }
   if (redirects >= MAX_REDIRECTS) throw new UserError(`The URL redirects more than ${MAX_REDIRECTS} times.`);
   return follow(next, options, redirects + 1);
-}
-
-function answerWith(addresses: string[]): LookupFunction {
-  const all = addresses.map((address) => ({ address, family: isIP(address) }));
-  return (_host, options, answer) =>
-    options.all ? answer(null, all) : answer(null, all[0]?.address ?? "", all[0]?.family);
-}
-
-/** @throws UserError as soon as it is known to be longer than `maxBytes`. */
-export async function readBody(response: Response | globalThis.Response, maxBytes: number): Promise<Buffer> {
-  const tooLarge = new UserError(`The download is larger than the limit of ${formatBytes(maxBytes)}.`);
-  if (Number(response.headers.get("content-length")) > maxBytes) throw tooLarge;
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of response.body ?? []) {
-    size += chunk.length;
-    if (size > maxBytes) throw tooLarge;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
 }

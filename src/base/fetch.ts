@@ -1,8 +1,10 @@
 import http from "node:http";
 import { Readable } from "node:stream";
+import { UserError } from "./errors.ts";
 import { isLoopback } from "./network.ts";
 import type { Proxies } from "./proxy.ts";
 import { memoize } from "./records.ts";
+import { formatBytes } from "./text.ts";
 
 export type Env = Readonly<Record<string, string | undefined>>;
 export type Fetch = (url: string | URL | Request, init?: FetchOptions) => Promise<Response>;
@@ -71,4 +73,21 @@ async function direct(url: URL, init: FetchOptions, redirects = 0): Promise<Resp
   const headers = Object.entries(reply.headers).map(([name, value]): [string, string] => [name, String(value)]);
   if (NO_BODY.has(status)) reply.resume();
   return new Response(NO_BODY.has(status) ? null : (Readable.toWeb(reply) as ReadableStream), { status, headers });
+}
+
+/** @throws UserError as soon as it is known to be longer than `maxBytes`. */
+export async function readBody(
+  response: Pick<Response, "body"> & { headers: Pick<Headers, "get"> },
+  maxBytes: number,
+): Promise<Buffer> {
+  const tooLarge = new UserError(`The download is larger than the limit of ${formatBytes(maxBytes)}.`);
+  if (Number(response.headers.get("content-length")) > maxBytes) throw tooLarge;
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of response.body ?? []) {
+    size += chunk.length;
+    if (size > maxBytes) throw tooLarge;
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
 }

@@ -29,14 +29,18 @@ export function createUrlGuard(allowsPrivate: boolean): UrlGuard {
     refusalOf(written) {
       const address = unwrap(written);
       if (METADATA.includes(address.toString())) return "a cloud's metadata service, which is never allowed";
-      const isPublic =
-        address.range() === "unicast" && (address.kind() === "ipv4" || address.match(ipaddr.parseCIDR("2000::/3")));
-      if (isPublic || allowsPrivate) return undefined;
+      if (isPublic(written) || allowsPrivate) return undefined;
       return `${KINDS[address.range()] ?? "a reserved"} address. The user can allow those with security.allow_private_urls`;
     },
     refusalOfUrl: () => undefined,
     resolve: async (host) => (await lookup(host, { all: true })).map(({ address }) => address),
   };
+}
+
+/** Whether an IP address is one on the internet. */
+export function isPublic(written: string): boolean {
+  const address = unwrap(written);
+  return address.range() === "unicast" && (address.kind() === "ipv4" || address.match(ipaddr.parseCIDR("2000::/3")));
 }
 
 /** An IPv6 address that stands for an IPv4 one, mapped or through NAT64, is judged as that one. */

@@ -5,6 +5,7 @@ import { type Mapping, mapLeaves } from "../../base/records.ts";
 import { tools as fileTools } from "../file/index.ts";
 import { tools as terminalTools } from "../terminal/index.ts";
 import type { ToolContext } from "../types.ts";
+import { tools as webTools } from "../web/index.ts";
 import { SIGNATURES } from "./python.ts";
 
 /** The labels of a write are Hermes's, and do not always tell Kerux's settings from other files. */
@@ -39,7 +40,7 @@ export class ScriptCalls {
     const args =
       name === "terminal" ? { command: given.command, timeout: given.timeout, workdir: given.workdir } : given;
     const isOffered = SIGNATURES.has(name) && context.offered.includes(name);
-    const tool = isOffered && [...terminalTools, ...fileTools].find((each) => each.name === name);
+    const tool = isOffered && [...terminalTools, ...fileTools, ...webTools].find((each) => each.name === name);
     const limit = context.settings.config.code_execution.max_tool_calls;
     try {
       if (!tool) throw new UserError(`${name} is not among this turn's tools, so a script cannot use it.`);

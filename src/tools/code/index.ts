@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { childAbort } from "../../base/abort.ts";
 import type { Mapping } from "../../base/records.ts";
 import { oneLine } from "../../base/text.ts";
 import { SECOND } from "../../base/time.ts";
@@ -30,8 +31,8 @@ async function runScript(code: string, context: ToolContext): Promise<Mapping> {
   });
 
   // A command that the script is waiting for must end with it.
-  const over = new AbortController();
-  const calls = new ScriptCalls({ ...context, signal: AbortSignal.any([signal, over.signal]) });
+  const over = childAbort(signal);
+  const calls = new ScriptCalls({ ...context, signal: over.signal });
   let answering = Promise.resolve();
   let unanswered = 0;
   job.on("report", (kind, text) => {
@@ -47,6 +48,7 @@ async function runScript(code: string, context: ToolContext): Promise<Mapping> {
   job.shell.closeInput();
   if (unanswered > 0) over.abort();
   await answering;
+  over.release();
   if (outcome === "done" && !job.started) throw notStarted(job, session);
 
   const result = {

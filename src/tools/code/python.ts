@@ -16,7 +16,7 @@ export const SIGNATURES: ReadonlyMap<string, string> = new Map([
     'pattern, target="content", path=".", file_glob=None, limit=50, offset=0, output_mode="content", context=0',
   ],
   ["web_search", "query, limit=5"],
-  ["web_extract", "urls"],
+  ["web_extract", "urls, char_limit=None"],
 ]);
 
 /** A call goes out as one of the shell's reports, and its result comes back as a line of input. So it works over ssh too. */
