@@ -81,26 +81,4 @@ export const SETTINGS = {
     cause: "Its mode allows the group or everyone to read it.",
     remedy: "Run `chmod 600` on it.",
   },
-  "web.no_backend": {
-    level: "warning",
-    title: "Web search has no backend",
-    cause: "Hermes drops web_search and web_extract without a word when no backend is usable.",
-    remedy:
-      "Add a search key to .env, or run `kerux config set web.search_backend ddgs`. The ddgs backend needs no key, but Hermes needs the Python package: `pip install ddgs` in its environment.",
-    repair: "Sets `web.search_backend` to `ddgs` when no backend is named.",
-    hermesOnly: true,
-  },
-  "tools.web_missing": {
-    level: "warning",
-    title: "The web toolset is missing from platform_toolsets",
-    cause: "A search backend is configured, but the agent is not given the tools that use it.",
-    remedy: "Run `hermes tools enable web`, and start a new session.",
-    hermesOnly: true,
-  },
-  "tools.browser_missing": {
-    level: "info",
-    title: "The browser toolset is missing from platform_toolsets",
-    cause: "The agent cannot open pages in a browser.",
-    remedy: "If it should, run `hermes tools enable browser` and start a new session.",
-  },
 } satisfies Entries;
