@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { type Mapping, valueAt } from "../../base/records.ts";
 import { flag, optional, orElse, positive, section, text, whole } from "../fields.ts";
 import type { Aliases, EnvSetting } from "./types.ts";
 
@@ -33,6 +34,12 @@ export const browserSettings = {
     }),
   }),
 };
+
+/** The tokens in the CDP address, with which anyone could drive that browser. */
+export function browserSecrets(data: Mapping): string[] {
+  const address = String(valueAt(data, ["browser", "cdp_url"]) ?? "");
+  return address.match(/(?<=[?&][\w-]*(key|token|secret|jwt)=|\/devtools\/browser\/)[^\s&#?]+/gi) ?? [];
+}
 
 const FOR_CAMOFOX = ["user_id", "session_key", "adopt_existing_tab", "rewrite_loopback_urls", "loopback_host_alias"];
 

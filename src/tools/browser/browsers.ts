@@ -1,7 +1,7 @@
 import { withinLimit } from "../../base/abort.ts";
 import { messageOf, UserError } from "../../base/errors.ts";
 import type { Log } from "../../base/log.ts";
-import { DAY, formatDuration, SECOND } from "../../base/time.ts";
+import { DAY, formatDuration, SECOND, within } from "../../base/time.ts";
 import type { UrlGuard } from "../../base/url-guard.ts";
 import type { Home } from "../../home/paths.ts";
 import { whenStopping } from "../stopping.ts";
@@ -14,6 +14,8 @@ import { type Action, type Driver, NO_PAGE, type Outcome, PageGone, type Vet } f
 import { verdictOn } from "./vet.ts";
 
 const REMEMBERED_LOSSES = 200;
+const MAY_SEND: readonly Action["verb"][] = ["click", "type", "press", "evaluate", "cdp", "dialog"];
+const STOP_LIMIT = 15 * SECOND;
 
 interface Session {
   driver: Promise<Driver>;
@@ -83,7 +85,8 @@ class Browsers {
         throw error;
       }
       log.warn(`A browser was lost: ${error.message}`, { turn: origin.turnId });
-      this.#close(conversation, error.message);
+      const doubt = MAY_SEND.includes(action.verb) ? ". If that was during this call, it may have had its effect" : "";
+      this.#close(conversation, error.message + doubt);
       if (!existing) throw new UserError(`The page could not be opened, because ${error.message}.`, { cause: error });
       // That opens a new browser, or says that the page is gone. No click is made twice.
       return this.act(context, action, limitMs);
@@ -92,7 +95,8 @@ class Browsers {
 
   async stop(): Promise<void> {
     for (const conversation of this.#sessions.keys()) this.#close(conversation, "Kerux stopped");
-    await Promise.all(this.#closing);
+    // What is still open after that is closed by the worker, when it finds itself alone.
+    await within(STOP_LIMIT, Promise.all(this.#closing));
   }
 
   async #open(mode: Mode, context: ToolContext, vet: Vet): Promise<Driver> {

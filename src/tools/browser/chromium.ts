@@ -14,21 +14,22 @@ const workers = new Map<string, WorkerProcess>();
 /** A browser that Playwright drives, from the one worker process that a profile's conversations share. */
 export async function openChromium(mode: Mode, context: ToolContext, vet: Vet): Promise<Driver> {
   const { settings, log } = context;
-  const place = await placeOf(mode, context);
   const known = workers.get(settings.home.dir);
   const worker = known?.isAlive ? known : new WorkerProcess(settings.env);
   workers.set(settings.home.dir, worker);
   const session = worker.admit(vet);
+  let place: Place | undefined;
 
   async function close(): Promise<void> {
     await worker.dismiss(session);
-    if (place.kind !== "cloud") return;
+    if (place?.kind !== "cloud") return;
     await release(place.end, settings.env).catch((error) =>
       log.warn(`A paid browser session may still be running, until it times out. ${messageOf(error)}`),
     );
   }
 
   try {
+    place = await placeOf(mode, context);
     await worker.ask({ type: "open", session, opening: openingOf(place, settings) }, START_LIMIT);
   } catch (error) {
     await close();

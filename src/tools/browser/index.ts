@@ -49,7 +49,7 @@ export const tools: readonly ToolDefinition[] = [
   defineTool({
     ...ACTS,
     name: "browser_click",
-    description: "Click an element, or choose an option.",
+    description: "Click an element.",
     args: z.object({ ref }),
     run: (args, context) => perform(context, { verb: "click", ...args }),
   }),

@@ -6,7 +6,9 @@ import { oneLine } from "../../../base/text.ts";
 export function explain(error: unknown): string {
   const [first = "", ...log] = stripVTControlCharacters(messageOf(error)).split("\n");
   const obstacle = log.findLast((line) => /intercepts pointer|element is (not|outside)|did not find/.test(line));
-  const why = obstacle ? ` Last seen: ${obstacle.replace(/^\s*- /, "")}` : "";
+  const seen = obstacle ? ` Last seen: ${obstacle.replace(/^\s*- /, "")}` : "";
+  const isSent = log.some((line) => line.includes("waiting for scheduled navigations"));
+  const why = isSent ? " The action itself was done, and the page that it opens has not come." : seen;
   return oneLine(first.replace(/^\w+\.\w+: (Error: )?/, "") + why);
 }
 

@@ -103,7 +103,12 @@ class Session implements Driver {
     if (!yielded) return this.#giveUp(limitMs);
     if (!ONLY_LOOKS.includes(action.verb)) await tabs.settle();
     if (tabs.failure) throw new UserError("The page did not load.");
-    return this.#look(yielded, ["navigate", "back", "snapshot"].includes(action.verb));
+    return this.#look(yielded, ["navigate", "back", "snapshot"].includes(action.verb)).catch((error) => {
+      if (error instanceof UserError || action.verb === "snapshot") throw error;
+      // As a failure, it would invite the model to send a form twice.
+      this.notes.add(`That was done, but the page could not be read afterwards: ${explain(error)}`);
+      return yielded;
+    });
   }
 
   /** Adds the title, and a snapshot if one is wanted or the document is new to the model. */
