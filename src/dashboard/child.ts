@@ -14,11 +14,18 @@ export function isChild(): boolean {
   return process.env[MARK] === "1" && !!process.send;
 }
 
-export function tellParent(news: "listening" | "done"): void {
-  if (!isChild() || !process.connected) return;
-  if (news === "done") process.disconnect();
-  // A gateway that has gone meanwhile closes the channel, which ends this process.
-  else process.send?.(news, () => undefined);
+/** In the child: calls `stop` once the gateway has gone. */
+export function followParent(stop: () => void): void {
+  if (!isChild()) return;
+  process.on("disconnect", stop);
+  // Otherwise a dashboard that could not start would stay.
+  process.channel?.unref();
+  if (!process.connected) stop();
+}
+
+export function tellParent(): void {
+  // If the gateway has gone meanwhile, `followParent` sees to it.
+  if (isChild()) process.send?.("listening", () => undefined);
 }
 
 /** Starts it again after a crash. One that could not start has said why, and the gateway goes on without it. */

@@ -1,5 +1,5 @@
 import { EventEmitter } from "node:events";
-import { existsSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { StorageError } from "../base/errors.ts";
 import { fileStamp } from "../base/files.ts";
 import type { Log } from "../base/log.ts";
@@ -8,14 +8,15 @@ import { SECOND } from "../base/time.ts";
 import { ledgerOf } from "../home/ledger-place.ts";
 import type { Home } from "../home/paths.ts";
 import { markOf } from "../store/damage.ts";
-import { openStore } from "../store/open.ts";
+import { hasLedger, type LedgerPlace, openStore } from "../store/open.ts";
 import type { Store } from "../store/store.ts";
 
 const IDLE = 10 * SECOND;
 
 interface Opened {
   store: Store;
-  inode: number | undefined;
+  /** Its address, or its file's inode. */
+  identity: unknown;
   stopWatching(): void;
 }
 
@@ -42,13 +43,14 @@ export class LedgerDoor extends EventEmitter<{ change: [] }> {
 
   /**
    * Undefined until a gateway has run: looking creates no ledger.
-   * @throws StorageError
+   * @throws StorageError, or UserError when the settings leave in doubt where it is.
    */
   store(): Promise<Store | undefined> {
     return this.#inTurn(async () => {
       if (this.#repairs > 0) throw new StorageError("The ledger is closed for a repair. Try again in a moment.");
-      if (this.#opened && this.#opened.inode !== this.#inode()) await this.#close();
-      if (!this.#opened && existsSync(this.home.database)) await this.#open();
+      const place = ledgerOf(this.home);
+      if (this.#opened && this.#opened.identity !== identityOf(place)) await this.#close();
+      if (!this.#opened && hasLedger(place)) await this.#open(place);
       this.#closeSoon();
       return this.#opened?.store;
     });
@@ -84,14 +86,14 @@ export class LedgerDoor extends EventEmitter<{ change: [] }> {
     }
   }
 
-  async #open(): Promise<void> {
-    const inode = this.#inode();
-    const store = await openStore(ledgerOf(this.home)).catch(async (error: unknown) => {
+  async #open(place: LedgerPlace): Promise<void> {
+    const identity = identityOf(place);
+    const store = await openStore(place).catch(async (error: unknown) => {
       await finishClosing();
       throw error;
     });
     const stopWatching = store.isDamaged ? () => undefined : store.onOutsideChange(() => this.emit("change"));
-    this.#opened = { store, inode, stopWatching };
+    this.#opened = { store, identity, stopWatching };
     if (!store.isDamaged) this.emit("change");
   }
 
@@ -118,11 +120,11 @@ export class LedgerDoor extends EventEmitter<{ change: [] }> {
     return result;
   }
 
-  #inode(): number | undefined {
-    return statSync(this.home.database, { throwIfNoEntry: false })?.ino;
-  }
-
   #stamp(): string {
     return [this.home.database, markOf(this.home.database)].map(fileStamp).join();
   }
+}
+
+function identityOf({ url, path }: LedgerPlace): unknown {
+  return url ?? statSync(path, { throwIfNoEntry: false })?.ino;
 }

@@ -18,7 +18,7 @@ export class Site {
   readonly ledger: LedgerDoor;
   readonly #setups = new Map<string, Setup>();
   readonly #closers: (() => unknown)[] = [];
-  readonly #salvaged: Watched<Settings | null>;
+  readonly #salvaged: Watched<Settings | false>;
 
   /** @param home of the profile whose settings the dashboard itself follows. */
   constructor(
@@ -26,7 +26,7 @@ export class Site {
     echo: (record: LogRecord) => void,
   ) {
     const { configs, envs } = settingsFiles(home, process.env);
-    this.#salvaged = new Watched<Settings | null>([...configs, ...envs], () => salvageSettings(home), null);
+    this.#salvaged = new Watched<Settings | false>([...configs, ...envs], () => salvageSettings(home), false);
     this.log = new Log(home.log, () => this.#logPolicy(), echo);
     this.ledger = new LedgerDoor(home, this.log);
   }
@@ -70,7 +70,7 @@ export class Site {
   settings(): Settings | undefined {
     const settings = this.trySetup(this.home.profile)?.settings;
     if (!settings) this.#salvaged.refresh();
-    return settings ?? this.#salvaged.value ?? undefined;
+    return settings ?? (this.#salvaged.value || undefined);
   }
 
   access(): Access {

@@ -1,9 +1,9 @@
 import { isSystemError, messageOf, UserError } from "../base/errors.ts";
 import type { Lock } from "../base/lock.ts";
 import type { LogRecord } from "../base/log-record.ts";
-import { isLoopback } from "../base/network.ts";
 import { isStorageFault } from "../base/sqlite.ts";
 import { SECOND } from "../base/time.ts";
+import { isUnencrypted } from "../home/dashboard-access.ts";
 import { type DashboardRun, ownDashboard, runningDashboard, writeDashboardRun } from "../home/dashboard-run.ts";
 import type { Home } from "../home/paths.ts";
 import { dashboardSettings } from "../home/sections/dashboard.ts";
@@ -44,7 +44,7 @@ export async function startDashboard(home: Home, wish: Address, echo: (record: L
   const { host = usual.host, port = usual.port } = wish;
   const listener = await serve(site, links, host, port);
   const { publicOrigin, faults } = site.access();
-  const run = { pid: process.pid, host, url: listener.url, publicOrigin, key: links.key };
+  const run = { pid: process.pid, profile: home.profile, host, url: listener.url, publicOrigin, key: links.key };
   try {
     writeDashboardRun(home, run);
   } catch (error) {
@@ -53,7 +53,7 @@ export async function startDashboard(home: Home, wish: Address, echo: (record: L
 
   const fault = site.faultOf(home.profile);
   if (fault) warnings.push(`The settings cannot be read${settings ? "" : ", so only a link can sign in"}: ${fault}`);
-  if (!isLoopback(host) && !publicOrigin?.startsWith("https:"))
+  if (isUnencrypted(host, publicOrigin))
     warnings.push(
       `The dashboard listens on ${host} without encryption. Put an HTTPS proxy or an SSH tunnel before it.`,
     );

@@ -26,6 +26,19 @@ export class Sampler {
     private readonly log: Log,
     private readonly node = "",
   ) {
+    ledger.on("answered", ({ received_at }) => {
+      const figures = this.#current();
+      const latency = Math.max(0, Date.now() - received_at);
+      figures.answered++;
+      figures.latency_sum += latency;
+      figures.latency_max = Math.max(figures.latency_max, latency);
+    });
+    ledger.on("recorded", (_, step) => {
+      if (!("usage" in step) || !step.usage) return;
+      const figures = this.#current();
+      figures.input_tokens += Math.round(step.usage.input);
+      figures.output_tokens += Math.round(step.usage.output);
+    });
     ledger.on("parked", () => this.#current().failed++);
   }
 

@@ -1,4 +1,4 @@
-import { isHttpUrl } from "../base/network.ts";
+import { isHttpUrl, isLoopback } from "../base/network.ts";
 import { memoize } from "../base/records.ts";
 import { HOUR, SECOND } from "../base/time.ts";
 import type { Settings } from "./settings.ts";
@@ -54,13 +54,17 @@ export const accessOf = memoize((settings: Settings): Access => {
   return {
     login: typeof login === "string" ? refuse(`No password can sign in to the dashboard: ${login}`) : login,
     token: tokenFault ? refuse(`The dashboard's session token is not accepted: ${tokenFault}`) : session_token,
-    secret: JSON.stringify(auth.secret ?? ""),
+    secret: auth.secret ?? "",
     idleMs: auth.session_ttl_seconds * SECOND || LINK_ONLY.idleMs,
     hosts: [...hosts, ...(publicUrl ? [publicUrl.hostname] : [])],
     publicOrigin: publicUrl?.origin,
     faults,
   };
 });
+
+export function isUnencrypted(boundTo: string, publicOrigin: string | undefined): boolean {
+  return !isLoopback(boundTo) && !publicOrigin?.startsWith("https:");
+}
 
 /** The name in a `Host` header's value, if that is all it holds beside a port. */
 export function hostnameOf(host: string): string | undefined {

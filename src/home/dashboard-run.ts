@@ -9,6 +9,8 @@ import type { Home } from "./paths.ts";
 /** What a root home's one dashboard says about itself, once it listens. Only the lock proves that it still runs. */
 export interface DashboardRun {
   pid: number;
+  /** Whose settings it follows. */
+  profile: string;
   /** The address that it is bound to. */
   host: string;
   /** Where this machine reaches it. */

@@ -4,7 +4,7 @@ import { text } from "node:stream/consumers";
 import { hasCode, messageOf, UserError } from "../../base/errors.ts";
 import { formatRecord, isAtLeast } from "../../base/log-record.ts";
 import { SECOND, sleep, within } from "../../base/time.ts";
-import { isChild, tellParent } from "../../dashboard/child.ts";
+import { followParent, isChild, tellParent } from "../../dashboard/child.ts";
 import { makeLink } from "../../dashboard/links.ts";
 import { hashPassword } from "../../dashboard/passwords.ts";
 import { STOP_SIGNALS } from "../../health/service/keeper.ts";
@@ -36,7 +36,10 @@ export async function dashboard(options: DashboardOptions): Promise<void> {
     print("No dashboard is running.");
     process.exitCode = options.status ? 1 : 0;
   } else if (options.stop) await stop(home, running);
-  else print(options.link ? linkTo(running) : `The dashboard is running (pid ${running.pid}) at ${running.url}`);
+  else
+    print(
+      options.link ? linksTo(running).join("\n") : `The dashboard is running (pid ${running.pid}) at ${running.url}`,
+    );
 }
 
 async function run(home: Home, options: DashboardOptions): Promise<void> {
@@ -45,7 +48,7 @@ async function run(home: Home, options: DashboardOptions): Promise<void> {
   if (options.insecure) remark("--insecure has no effect: the dashboard always asks for a sign-in.");
   const stopAsked = new Promise((resolve) => {
     for (const signal of STOP_SIGNALS) process.on(signal, resolve);
-    if (isChild()) process.connected ? process.on("disconnect", () => resolve(undefined)) : resolve(undefined);
+    followParent(() => resolve(undefined));
   });
   // Left alone, the first would open Node's debugger, and the second make a file size limit the end of the process.
   for (const signal of ["SIGUSR1", "SIGXFSZ"]) process.on(signal, () => undefined);
@@ -60,19 +63,20 @@ async function run(home: Home, options: DashboardOptions): Promise<void> {
   print(
     writesToJournal()
       ? `${where}: ${run.url}. \`kerux dashboard --link\` prints a sign-in link.`
-      : `${where}: ${linkTo(run)}`,
+      : `${where}: ${linksTo(run).join("\n  or ")}`,
     !isChild() && `HERMES_DASHBOARD_READY port=${new URL(run.url).port || 80}`,
   );
   if (options.open) openBrowser(makeLink(run.url, run.key, "opened"));
-  if (!close) return tellParent("done");
-  tellParent("listening");
+  if (!close) return;
+  tellParent();
   await stopAsked;
   await within(STOP_LIMIT, close());
   process.exit(0);
 }
 
-function linkTo({ publicOrigin, url, key }: DashboardRun): string {
-  return makeLink(publicOrigin ?? url, key);
+/** One for this machine, and one for dashboard.public_url. */
+function linksTo({ url, publicOrigin, key }: DashboardRun): string[] {
+  return [url, ...(publicOrigin ? [publicOrigin] : [])].map((origin) => makeLink(origin, key));
 }
 
 /** A link must not be left in a log that others may read. */

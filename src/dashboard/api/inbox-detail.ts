@@ -30,7 +30,12 @@ export async function describeTurn(db: Db, entry: Entry, mask: Mask, full: boole
     return { turn: member, model, reply: text === undefined ? null : quote(text) };
   };
   return {
-    ...{ turn, gone, event: request.origin.event || null, prompt: quote(request.text) },
+    ...{
+      turn,
+      gone,
+      event: (request.origin.event !== "unknown" && request.origin.event) || null,
+      prompt: quote(request.text),
+    },
     payload: gone ? null : { ...quote(new TextDecoder().decode(payload)), bytes: payload.length },
     reply: reply === undefined ? null : quote(reply),
     timeline: full ? timeline : shorten(timeline),

@@ -38,9 +38,10 @@ export function timelineOf(
   mask: Mask,
   quote: (text: string) => Text,
 ): Moment[] {
+  const { event = "unknown" } = request.origin;
   const facts = [
     `${turn.source} ${turn.route}`,
-    request.origin.event,
+    event !== "unknown" && event,
     payload.length > 0 && formatBytes(payload.length),
   ];
   const drafts: Draft[] = [
@@ -110,7 +111,7 @@ function describe(step: StoredStep, index: number, steps: readonly StoredStep[])
       const note =
         step.status && !step.error.includes(`${step.status}`) ? `HTTP ${step.status}: ${step.error}` : step.error;
       return [
-        { kind: "model", tone: "bad", title: `${step.provider} ${step.model}`, note, ms: step.ms, isFailure: true },
+        { kind: "model", tone: "bad", title: `${step.provider}/${step.model}`, note, ms: step.ms, isFailure: true },
       ];
     }
     case "model_reply": {
@@ -119,7 +120,7 @@ function describe(step: StoredStep, index: number, steps: readonly StoredStep[])
       const tokens = usage ? `; ${plural(usage.input, "token")} in, ${usage.output.toLocaleString("en-US")} out` : "";
       const note = `${calls ? `Calls ${calls}` : `Replied, ${size(message.text)}`}${tokens}`;
       const texts = { Reasoning: message.reasoning, Reply: message.text };
-      return [{ kind: "model", title: `${step.provider} ${step.model}`, note, ms, texts }];
+      return [{ kind: "model", title: `${step.provider}/${step.model}`, note, ms, texts }];
     }
     case "tool_start": {
       const { call, result } = roundOf(step.callId, index, steps);

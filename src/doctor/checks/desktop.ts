@@ -59,7 +59,8 @@ async function judgeConnection(install: Install, file: string, data: Mapping, pa
   const status: Probe = isHttpUrl(String(url))
     ? await install.dashboardStatus(String(url))
     : { kind: "failed", why: "it is no http or https address" };
-  const isDashboard = status.kind === "answered" && status.status === 200 && !!status.json;
+  const isKerux = status.kind === "answered" && status.json?.product === "kerux";
+  const isDashboard = status.kind === "answered" && status.status === 200 && !!status.json && !isKerux;
   const needsSignIn = isDashboard && !!status.json?.auth_required;
 
   const found: Observation[] = [];
@@ -71,7 +72,13 @@ async function judgeConnection(install: Install, file: string, data: Mapping, pa
     found.push({ ...invalid, repair });
   }
   if (mode !== "remote" || (url === undefined && invalid)) return found;
-  if (!isDashboard) {
+  if (isKerux) {
+    const evidence = [
+      `${file}: ${subject}.url is ${url}, which is Kerux's dashboard. The app works only with Hermes's`,
+    ];
+    const remedy = "Open that address in a browser, or give the app the address of a Hermes dashboard.";
+    found.push({ id: "desktop.unreachable", subject, evidence, remedy });
+  } else if (!isDashboard) {
     const why = status.kind === "answered" ? `HTTP ${status.status}, so it is no dashboard` : status.why;
     found.push({
       id: "desktop.unreachable",
