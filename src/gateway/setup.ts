@@ -6,6 +6,7 @@ import { createMask } from "../base/secrets.ts";
 import { ofMember, reviewRoute } from "../channels/webhook/route-review.ts";
 import { buildRoutes, type OpenRoute, type Route } from "../channels/webhook/routes.ts";
 import { alertNotices } from "../health/alerts/targets.ts";
+import { accessOf } from "../home/dashboard-access.ts";
 import type { Notice } from "../home/layers.ts";
 import { type Watched, watchSettings, watchSubscriptions } from "../home/live-settings.ts";
 import { type Home, homeOf, listProfiles } from "../home/paths.ts";
@@ -122,6 +123,7 @@ export class Setup {
       ...[...INLETS.values()].flatMap((inlet) => inlet.notices?.(settings) ?? []),
       ...toolsetNotices(settings, this.openRoutes),
       ...alertNotices(settings),
+      ...accessOf(settings).faults.map((message): Notice => ({ level: "warning", message })),
       ...this.#gatewayNotices(),
     ];
     const unique = new Map(all.map(({ level, message }) => [settings.mask(message), level]));

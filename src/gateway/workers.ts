@@ -87,6 +87,10 @@ export class Workers {
     return [...this.#dispatchers, this.#sender].map(({ part }) => part);
   }
 
+  get running(): Turn[] {
+    return this.#dispatchers.flatMap(({ running }) => running);
+  }
+
   /** What does not finish in time stays in the ledger. */
   async stop(): Promise<void> {
     await Promise.all(this.#dispatchers.map((dispatcher) => dispatcher.stop(TURN_GRACE)));

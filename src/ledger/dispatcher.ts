@@ -10,7 +10,7 @@ import { JobQueue } from "./job-queue.ts";
 import { ClaimLost, TurnJournal } from "./journal.ts";
 import type { Ledger } from "./ledger.ts";
 import { Pump, type Queue } from "./pump.ts";
-import type { Claim, Outcome, TurnKind } from "./types.ts";
+import type { Claim, Outcome, Turn, TurnKind } from "./types.ts";
 
 /** How long a turn goes on trying before its caller, or its chat, is told of the fault. */
 const CALLERS_PATIENCE = 10 * SECOND;
@@ -47,6 +47,11 @@ export class Dispatcher {
 
   get part(): Supervised {
     return this.#pump;
+  }
+
+  /** The turns that this process is running. */
+  get running(): Turn[] {
+    return this.#pump.active.map(({ turn }) => turn);
   }
 
   /** Aborts the runs whose turn has been cancelled. */

@@ -143,11 +143,12 @@ export class Gateway {
   async post(
     route,
     payload = { message: "hello" },
-    { secret = SECRET, id = randomUUID(), headers = {}, url = this.url } = {},
+    { secret = SECRET, id = randomUUID(), headers = {}, url = this.url, signal } = {},
   ) {
     const body = typeof payload === "string" || payload instanceof Uint8Array ? payload : JSON.stringify(payload);
     const response = await fetch(route.startsWith("/") ? url + route : `${url}/webhooks/${route}`, {
       method: "POST",
+      signal,
       body,
       headers: {
         ...(secret === null ? {} : { "x-hub-signature-256": `sha256=${hmac(secret, body)}` }),

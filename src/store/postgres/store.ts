@@ -11,7 +11,7 @@ import type { Db, Store } from "../store.ts";
 import { BossJobs } from "./jobs.ts";
 import { Messages } from "./messages.ts";
 import { migrate } from "./migrations.ts";
-import { classing, openReaders, type Run } from "./queries.ts";
+import { classing, openReaders, queriesThrough } from "./queries.ts";
 import { CHANNEL, Session } from "./session.ts";
 import { Writer } from "./writer.ts";
 
@@ -45,10 +45,9 @@ class PostgresStore implements Store, Cluster {
   readonly node = `${hostname().replace(/[^\w.-]/g, "_")}-${randomBytes(3).toString("hex")}`;
   readonly address: string;
   readonly read: Db;
+  readonly aside: Db;
   readonly jobs: BossJobs;
   readonly #pools: Pool[];
-  /** Single statements that need not wait for the write lock. */
-  readonly #aside: Run;
   readonly #writer: Writer;
   readonly #session: Session;
   readonly #messages: Messages;
@@ -57,9 +56,12 @@ class PostgresStore implements Store, Cluster {
 
   constructor(url: string) {
     const readers = openReaders(url);
-    const aside = createPool(url, { name: "limits" }, 1);
+    const aside = createPool(url, { name: "aside" }, 1);
     [this.address, this.read, this.#pools] = [describeDatabase(url), readers.db, [readers.pool, aside]];
-    this.#aside = classing(url, (query) => aside.query(query));
+    this.aside = queriesThrough(
+      classing(url, (query) => aside.query(query)),
+      { prepares: false },
+    );
     this.#session = new Session(url)
       .on("notified", (payload) => this.#heard(payload))
       // Anything may have happened meanwhile.
@@ -102,8 +104,8 @@ class PostgresStore implements Store, Cluster {
   }
 
   async admit(key: string, limit: number, windowMs: number): Promise<number> {
-    const values = [key, limit, Math.ceil(windowMs)];
-    return (await this.#aside({ text: "select admit($1, $2, $3) as wait", values })).rows[0].wait;
+    const asking = sql<{ wait: number }>`select admit(${key}, ${limit}, ${Math.ceil(windowMs)}) as wait`;
+    return (await asking.execute(this.aside)).rows[0]?.wait ?? 0;
   }
 
   broadcast(topic: string, data: unknown): void {
@@ -117,9 +119,8 @@ class PostgresStore implements Store, Cluster {
   }
 
   async prune(): Promise<void> {
-    await this.#aside({
-      text: "delete from arrivals where until < now(); delete from commits where at < now() - interval '7 days'",
-    });
+    await sql`delete from arrivals where until < now()`.execute(this.aside);
+    await sql`delete from commits where at < now() - interval '7 days'`.execute(this.aside);
   }
 
   async close(): Promise<void> {
