@@ -1,4 +1,5 @@
 import { lockNumber, SCHEMA } from "../../base/postgres.ts";
+import { FILES_TABLE } from "./files-table.ts";
 
 /** Compared byte by byte, as SQLite does. */
 const TEXT = 'TEXT COLLATE "C"';
@@ -175,7 +176,7 @@ const LEDGER = `
     details ${TEXT} NOT NULL
   );
   CREATE INDEX tasks_status ON tasks (status, assignee);
-  CREATE INDEX tasks_key ON tasks (board, key) WHERE key IS NOT NULL;
+  CREATE INDEX tasks_key ON tasks USING hash (key);
 
   CREATE TABLE task_links (
     parent_id ${TEXT} NOT NULL,
@@ -294,4 +295,5 @@ export const FORMAT_1 = `
   INSERT INTO format VALUES (0);
   ${LEDGER}
   ${CLUSTER}
+  ${FILES_TABLE}
 `;
