@@ -58,7 +58,12 @@ function Entry({ moment, detail }: { moment: Moment; detail: TurnDetail }) {
           <p class="grow">
             {label && <span class="muted">{label} </span>}
             <strong>{label ? title : capital(title)}</strong>
-            {ms !== null && <span class="muted small"> · {duration(ms)}</span>}
+            {ms !== null && (
+              <>
+                {" "}
+                <span class="muted small unbroken">· {duration(ms)}</span>
+              </>
+            )}
           </p>
           <time class="muted small" dateTime={new Date(at).toISOString()} title={dateAndTime(at)}>
             {time}

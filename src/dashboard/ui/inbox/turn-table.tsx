@@ -63,7 +63,7 @@ export function TurnTable({ label, turns, selection }: { label: string; turns: T
     { title: "Status", phone: "bare", cell: (turn) => <StatusBadge turn={turn} /> },
     { title: "Message", kind: "main", cell: (turn) => <Message turn={turn} /> },
     { title: "From", phone: "bare", cell: (turn) => <span class="origin muted">{originOf(turn)}</span> },
-    namesProfiles && { title: "Profile", phone: "bare", cell: ({ profile }) => <span class="muted">{profile}</span> },
+    namesProfiles && { title: "Profile", phone: "hidden", cell: ({ profile }) => <span class="muted">{profile}</span> },
     { title: "Took", kind: "number", phone: "hidden", cell: took },
     {
       title: "Received",

@@ -1,10 +1,8 @@
-import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
+import type { MarkedToken, Token, Tokens } from "marked";
 import { type ComponentChildren, h } from "preact";
 import { useMemo } from "preact/hooks";
+import { tokensOf } from "../lib/markdown-tokens.ts";
 import { Code } from "./text.tsx";
-
-/** Some texts take the lexer quadratic time, so a longer one is shown as it is. */
-const LONGEST = 30_000;
 
 /** marked leaves entities to the HTML parser. What that is given here holds no markup. */
 const decode = (text: string): string =>
@@ -83,12 +81,11 @@ const draw = (tokens: Token[]): ComponentChildren => tokens.map((token) => drawO
 /** Tokens become elements and nothing is parsed as HTML, so no text can run or load anything. */
 export function Markdown({ text }: { text: string }) {
   const content = useMemo(() => {
-    const plain = <p class="lines">{text}</p>;
     try {
-      return text.length > LONGEST ? plain : draw(Lexer.lex(text, { gfm: true, breaks: true }));
+      return draw(tokensOf(text));
     } catch (error) {
       // Quotes or lists nested deeper than the stack.
-      if (error instanceof RangeError) return plain;
+      if (error instanceof RangeError) return <p class="lines">{text}</p>;
       throw error;
     }
   }, [text]);

@@ -3,9 +3,24 @@ import { dateAndTime, plural, relative } from "../lib/format.ts";
 import { sharedState } from "../lib/shared-state.ts";
 import { Button } from "./controls.tsx";
 
+/** So many characters fit on a phone's line. */
+const SHORT_COMMAND = 24;
+
 /** One of Kerux's own messages, in which commands stand between backticks. */
 export function Prose({ text }: { text: string }) {
-  return <>{text.split(/`([^`\n]+)`/).map((piece, at) => (at % 2 ? <code key={at}>{piece}</code> : piece))}</>;
+  return (
+    <>
+      {text.split(/`([^`\n]+)`/).map((piece, at) =>
+        at % 2 ? (
+          <code key={at} class={piece.length <= SHORT_COMMAND ? "unbroken" : undefined}>
+            {piece}
+          </code>
+        ) : (
+          piece
+        ),
+      )}
+    </>
+  );
 }
 
 const tick = sharedState(0);

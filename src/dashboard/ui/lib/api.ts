@@ -20,6 +20,8 @@ export interface RequestOptions {
   query?: Query;
   body?: unknown;
   signal?: AbortSignal;
+  /** Give up after this many milliseconds. */
+  patience?: number;
 }
 
 async function refusalOf(response: Response): Promise<ApiError> {
@@ -30,10 +32,11 @@ async function refusalOf(response: Response): Promise<ApiError> {
 
 /** Resolves to a 2xx response, and throws an `ApiError` for anything else. */
 export async function request(path: string, options: RequestOptions = {}): Promise<Response> {
-  const { body, query = {}, signal = null, method = body === undefined ? "GET" : "POST" } = options;
+  const { body, query = {}, signal, patience, method = body === undefined ? "GET" : "POST" } = options;
+  const signals = [signal, patience && AbortSignal.timeout(patience)].filter((one) => one instanceof AbortSignal);
   const response = await fetch(withQuery(path, query), {
     method,
-    signal,
+    signal: AbortSignal.any(signals),
     headers: method === "GET" ? {} : { "content-type": "application/json" },
     body: method === "GET" ? null : JSON.stringify(body ?? {}),
   }).catch((cause: unknown) => {

@@ -32,7 +32,7 @@ export function relative(at: number, now: number): string {
     [60, "min"],
   ] as const;
   const [size, unit] = units.find(([size]) => seconds >= size) ?? [1, "s"];
-  const span = `${Math.floor(seconds / size)} ${unit}`;
+  const span = `${Math[at > now ? "round" : "floor"](seconds / size)} ${unit}`;
   return at > now ? `in ${span}` : `${span} ago`;
 }
 

@@ -2,6 +2,9 @@ import { ApiError, api } from "./api.ts";
 import { sharedState } from "./shared-state.ts";
 
 const RECONNECT_MS = 2000;
+/** A frozen server or a dead tunnel closes nothing, so a quiet connection is made anew, and must then answer. */
+const QUIET_MS = 25_000;
+const GREETING_MS = 10_000;
 
 /** Counts the times that the ledger may have changed. */
 export const changes = sharedState(0);
@@ -23,7 +26,7 @@ export function listen(): () => void {
     disconnect();
     timer = setTimeout(connect, RECONNECT_MS);
     // An EventSource does not tell why it failed. An ordinary request notices a session that has ended.
-    api("/api/inbox/facets").catch((error: unknown) => {
+    api("/api/inbox/facets", { patience: RECONNECT_MS }).catch((error: unknown) => {
       if (!(error instanceof ApiError)) throw error;
     });
     isConnectionLost.set(true);
@@ -34,9 +37,12 @@ export function listen(): () => void {
     // A browser allows a host six connections, so tabs in the background hold none.
     if (document.hidden) return;
     source = new EventSource("/api/events");
+    timer = setTimeout(onError, GREETING_MS);
     source.addEventListener("error", onError);
     // The server sends one on connecting, which makes up for any that were missed.
     source.addEventListener("change", () => {
+      clearTimeout(timer);
+      timer = setTimeout(connect, QUIET_MS);
       isConnectionLost.set(false);
       noteChange();
     });

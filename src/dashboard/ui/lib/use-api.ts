@@ -3,6 +3,8 @@ import { api, messageOf } from "./api.ts";
 import { changes } from "./live.ts";
 import { type Query, withQuery } from "./router.ts";
 
+const PATIENCE_MS = 60_000;
+
 export interface Resource<T> {
   data: T | undefined;
   /** Why the last attempt failed. `data` may still hold what an earlier one got. */
@@ -49,7 +51,7 @@ export function useApi<T>(path: string | null, { query = {}, live, every }: Reso
       while (isWanted && !stop.signal.aborted) {
         isWanted = false;
         try {
-          const data = await api<T>(from, { signal: stop.signal });
+          const data = await api<T>(from, { signal: stop.signal, patience: PATIENCE_MS });
           if (!stop.signal.aborted) setAnswer({ path, url, data });
         } catch (error) {
           if (stop.signal.aborted) return;

@@ -36,7 +36,7 @@ function Plots({ series }: { series: Series }) {
         ))}
       </div>
       <footer class="plots-footer">
-        {series.points.includes(null) && <span class="legend muted small">No gateway ran</span>}
+        {series.points.includes(null) && <span class="legend muted small">Shaded where no gateway ran</span>}
         <Disclosure summary="Show as a table">
           <Figures series={series} />
         </Disclosure>

@@ -11,6 +11,7 @@ import {
   type Tone,
   useApi,
 } from "../kit/index.ts";
+import { isConnectionLost } from "../lib/live.ts";
 import { Activity } from "./activity.tsx";
 import { Incidents } from "./incidents.tsx";
 import { Profile } from "./profile.tsx";
@@ -52,13 +53,14 @@ function Summary({ overview: { verdict, profiles }, isStale }: { overview: Overv
 
 export function OverviewPage({ query }: PageProps) {
   const overview = useApi<Overview>("/api/overview", { query: { profile: query.profile }, every: 5000 });
+  const isLost = isConnectionLost.use();
   return (
     <>
       <PageHeader title="Overview" />
       <Loaded from={overview}>
         {(data) => (
           <>
-            <Summary overview={data} isStale={overview.error !== undefined} />
+            <Summary overview={data} isStale={isLost || overview.error !== undefined} />
             <Incidents profiles={data.profiles} />
             <Activity query={query} />
             <div class="profiles">
