@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { parse } from "yaml";
 import { runDoctor } from "../support/patient.js";
 import { hasShared, SHARED, test } from "../support/world.js";
 import { expectVerdict } from "./findings-table.js";
@@ -14,13 +15,15 @@ const FAULTS = {
 const KEYS = ["OPENROUTER", "TAVILY", "MISTRAL", "OPENCODE_GO", "AZURE_FOUNDRY"].map((name) => `${name}_API_KEY`);
 
 test.skipIf(!hasShared).for(hasShared ? readdirSync(FOLDER) : ["each config"])(
-  "%s, with its keys set, raises no false alarm",
+  "%s, with its keys set and its programs installed, raises no false alarm",
   async (file, { home }) => {
-    const text = readFileSync(join(FOLDER, file), "utf8");
+    const text = readFileSync(join(FOLDER, file), "utf8").replace(/(?<=command: ["']?)(~|\/srv)\/example\//g, "");
     const variables = [...KEYS, ...Array.from(text.matchAll(/\$\{(\w+)\}/g), ([, name]) => name)];
     const valueFor = (name) => (name.endsWith("_URL") ? "http://127.0.0.1:1/v1" : "hush-0123456789abcdef");
     home.write("config.yaml", text).write("logs/agent.log", "");
     home.write(".env", [...new Set(variables)].map((name) => `${name}=${valueFor(name)}\n`).join(""));
+    const { mcp_servers } = parse(text, { uniqueKeys: false });
+    for (const { command } of Object.values(mcp_servers ?? {})) if (command) home.write(command, "");
     // Keeps this machine's systemd out of it.
     home.env.PATH = home.dir;
     expectVerdict(await runDoctor(home, "--offline"), FAULTS[file] ?? {});
