@@ -1,5 +1,6 @@
 import type { Lock } from "../base/lock.ts";
 import type { Log } from "../base/log.ts";
+import type { SharedFiles } from "./postgres/files.ts";
 import type { Db } from "./store.ts";
 
 /** What a store on PostgreSQL adds, so that several gateways can share it. */
@@ -11,6 +12,7 @@ export interface Cluster {
   /** Connected for long enough that, after an outage, every live node has renewed its locks and jobs. */
   readonly isSettled: boolean;
   readonly jobs: Jobs;
+  readonly files: SharedFiles;
   /** For single statements on tables that are no part of the ledger. They take no write lock, and wake nobody. */
   readonly aside: Db;
   /** Tries for an advisory lock now, and again each second while it is not held. Resolves after the first try. */

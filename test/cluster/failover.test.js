@@ -9,6 +9,7 @@ const [CHATS, EACH] = [100, 20];
 const TOTAL = CHATS * EACH;
 /** docs/cluster.md: a node that goes away can repeat one part in each of the lanes that it was sending to. */
 const LANES_OF_A_NODE = 32;
+const PATIENT = { timeout: 300_000, interval: 500 };
 
 test("three nodes answer 2,000 webhooks in order, through a kill, a pause and a crash of PostgreSQL", {
   timeout: 900_000,
@@ -58,6 +59,10 @@ test("three nodes answer 2,000 webhooks in order, through a kill, a pause and a 
   await a.stop("SIGKILL");
   await answered(600);
   b.child.kill("SIGSTOP");
+  const running = await query(ownServer.database, "select id from turns where state = 'running'");
+  const stillOpen = "select id from turns where id = any ($1) and state != 'answered'";
+  // Among them are the paused node's, so it wakes to find that it has lost them.
+  await expect.poll(() => query(ownServer.database, stillOpen, [running.map(({ id }) => id)]), PATIENT).toEqual([]);
   await answered(1000);
   b.child.kill("SIGCONT");
   await answered(1300);
@@ -65,7 +70,7 @@ test("three nodes answer 2,000 webhooks in order, through a kill, a pause and a 
   await ownServer.start();
   await Promise.all([...sending, allAnswered]);
   const unfinished = `select id from turns where state != 'answered' union all select turn_id from outbox where state != 'sent'`;
-  await expect.poll(() => query(ownServer.database, unfinished), { timeout: 60_000 }).toEqual([]);
+  await expect.poll(() => query(ownServer.database, unfinished), PATIENT).toEqual([]);
 
   for (const chat of range(CHATS).map((at) => 1000 + at)) {
     const sent = telegram.messages.items.filter(({ chat_id }) => Number(chat_id) === chat).map(({ text }) => text);

@@ -8,6 +8,7 @@ import { createPool, type Pool, postgresError, whileLocked } from "../../base/po
 import { MINUTE } from "../../base/time.ts";
 import type { Cluster, SoughtLock } from "../cluster.ts";
 import type { Db, Store } from "../store.ts";
+import { SharedFiles } from "./files.ts";
 import { BossJobs } from "./jobs.ts";
 import { Messages } from "./messages.ts";
 import { migrate } from "./migrations.ts";
@@ -47,6 +48,7 @@ class PostgresStore implements Store, Cluster {
   readonly read: Db;
   readonly aside: Db;
   readonly jobs: BossJobs;
+  readonly files: SharedFiles = new SharedFiles(this);
   readonly #pools: Pool[];
   readonly #writer: Writer;
   readonly #session: Session;
