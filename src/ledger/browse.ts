@@ -150,9 +150,9 @@ export async function readOpenings(
   );
 }
 
-export async function recentRoutes(db: Db, profiles: string[]): Promise<{ source: string; route: string }[]> {
+export async function recentRoutes(db: Db, profiles: string[]): Promise<Pick<Entry, "profile" | "source" | "route">[]> {
   const recent = db.selectFrom("turns").where("position", ">", (await lastPosition(db)) - RECENT_TURNS);
-  return recent.select(["source", "route"]).distinct().where(sql`profile || ''`, "in", profiles).execute();
+  return recent.select(["profile", "source", "route"]).distinct().where(sql`profile || ''`, "in", profiles).execute();
 }
 
 /** When the newest of the profile's answered turns ended. */

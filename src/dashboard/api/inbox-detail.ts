@@ -1,10 +1,10 @@
-import type { Mask } from "../../base/secrets.ts";
 import { childrenOf } from "../../ledger/browse.ts";
 import { type Entry, readStory } from "../../ledger/inbox.ts";
 import { describeTarget } from "../../ledger/outbox.ts";
 import { whyGone } from "../../ledger/prune.ts";
 import { readSteps, replyIn } from "../../ledger/steps.ts";
 import type { Db } from "../../store/store.ts";
+import type { Call } from "../context.ts";
 import type { Text, TurnDetail, TurnRow } from "./inbox.types.ts";
 import { excerpt, rowsOf } from "./inbox-rows.ts";
 import { shorten, timelineOf } from "./inbox-timeline.ts";
@@ -13,14 +13,15 @@ import { shorten, timelineOf } from "./inbox-timeline.ts";
 const LIMITS = { main: 20_000, step: 4000, full: 1_000_000 };
 const MOST_CHILDREN = 100;
 
-export async function describeTurn(db: Db, entry: Entry, mask: Mask, full: boolean): Promise<TurnDetail> {
+export async function describeTurn(c: Call, db: Db, entry: Entry): Promise<TurnDetail> {
+  const [{ mask }, full] = [c.var, c.req.query("full") === "1"];
   const story = await readStory(db, entry);
   const { request, payload, reply, parts, members } = story;
   const quote = (text: string, limit = LIMITS.main): Text => excerpt(text, mask, full ? LIMITS.full : limit);
   const others = (await childrenOf(db, entry.id, MOST_CHILDREN)).filter(
     ({ id }) => !members.some((member) => member.id === id),
   );
-  const [turn, ...rest] = (await rowsOf(db, [entry, ...members, ...others], mask)) as [TurnRow, ...TurnRow[]];
+  const [turn, ...rest] = (await rowsOf(c, db, [entry, ...members, ...others])) as [TurnRow, ...TurnRow[]];
   const gone = whyGone(request) ?? null;
   const timeline = timelineOf(story, mask, (text) => quote(text, LIMITS.step));
   const describeMember = async (member: TurnRow): Promise<TurnDetail["members"][number]> => {

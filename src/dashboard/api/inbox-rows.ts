@@ -1,9 +1,13 @@
+import { UserError } from "../../base/errors.ts";
 import type { Mask } from "../../base/secrets.ts";
 import { countCharacters, oneLine } from "../../base/text.ts";
+import { type Entry as JobEntry, readEntries } from "../../cron/file.ts";
+import { type Home, homeOf } from "../../home/paths.ts";
 import { readOpenings } from "../../ledger/browse.ts";
 import type { Entry } from "../../ledger/inbox.ts";
 import { openQuestions, type Question } from "../../ledger/questions.ts";
 import type { Db } from "../../store/store.ts";
+import type { Call } from "../context.ts";
 import type { Action, Status, Text, TurnRow } from "./inbox.types.ts";
 
 const PREVIEW = 160;
@@ -30,7 +34,28 @@ export async function approvalsOf(db: Db, turns: readonly Entry[]): Promise<Map<
   );
 }
 
-export async function rowsOf(db: Db, turns: readonly Entry[], mask: Mask): Promise<TurnRow[]> {
+/** Gives a scheduled job's name for its id. */
+export function routeNamer(root: string): (turn: Pick<Entry, "profile" | "source" | "route">) => string {
+  const jobs = new Map<string, JobEntry[]>();
+  return ({ profile, source, route }) => {
+    if (source !== "cron") return route;
+    if (!jobs.has(profile)) jobs.set(profile, jobsOf(homeOf(root, profile)));
+    return jobs.get(profile)?.find(({ id }) => id === route)?.name || route;
+  };
+}
+
+function jobsOf(home: Home): JobEntry[] {
+  try {
+    return readEntries(home);
+  } catch (error) {
+    // The schedules' page and the doctor report a broken file, and an id will do here.
+    if (error instanceof UserError) return [];
+    throw error;
+  }
+}
+
+export async function rowsOf({ var: { home, mask } }: Call, db: Db, turns: readonly Entry[]): Promise<TurnRow[]> {
+  const nameOf = routeNamer(home.root);
   const [openings, approvals] = [await readOpenings(db, turns), await approvalsOf(db, turns)];
   return turns.map((turn) => {
     const { id, profile, source, route, kind, status, cause, attempts } = turn;
@@ -44,7 +69,9 @@ export async function rowsOf(db: Db, turns: readonly Entry[], mask: Mask): Promi
       cancel: CANCELLABLE.includes(status),
     };
     return {
-      ...{ id, profile, source, route, kind, status, cause, attempts, preview: oneLine(mask(text), PREVIEW) },
+      ...{ id, profile, source, route, kind, status, cause, attempts, routeName: nameOf(turn) },
+      // A board's briefing begins with a heading that says it all.
+      preview: oneLine(mask(source === "kanban" ? text.replace(/^# (.*)[\s\S]*/, "$1") : text), PREVIEW),
       ...{ deliveryId: turn.delivery_id, parentId: turn.parent_id },
       sessionId: turn.session?.slice(profile.length + 1) ?? null,
       ...{ receivedAt: turn.received_at, finishedAt: turn.finished_at, nextAttemptAt: turn.due_at },

@@ -7,7 +7,7 @@ import { type DashboardEnv, HttpError, profilesOf, readQuery, requireStore } fro
 import type { InboxFacets, InboxPage, TurnDetail } from "./inbox.types.ts";
 import { act } from "./inbox-actions.ts";
 import { describeTurn } from "./inbox-detail.ts";
-import { rowsOf } from "./inbox-rows.ts";
+import { routeNamer, rowsOf } from "./inbox-rows.ts";
 
 /** PostgreSQL refuses a NUL, and SQLite would compare only what stands before it. */
 const word = z
@@ -32,7 +32,7 @@ export const inbox = new Hono<DashboardEnv>()
     if (!db) return c.json<InboxPage>({ turns: [], next: null });
     const wanted = { ...rest, profiles: profilesOf(c), statuses: status, sought: q };
     const { turns, next } = await pageTurns(db, wanted, c.var.signal);
-    return c.json<InboxPage>({ turns: await rowsOf(db, turns, c.var.mask), next });
+    return c.json<InboxPage>({ turns: await rowsOf(c, db, turns), next });
   })
   .get("/inbox/facets", async (c) => {
     const { site } = c.var;
@@ -41,13 +41,14 @@ export const inbox = new Hono<DashboardEnv>()
     const counts = { queued: 0, running: 0, waiting: 0, owed: 0, parked: 0 };
     for (const backlog of db ? await Promise.all(profiles.map((profile) => countBacklog(db, profile))) : [])
       for (const state of Object.keys(counts) as (keyof typeof counts)[]) counts[state] += backlog[state];
-    const configured = profiles.flatMap((profile) => site.trySetup(profile)?.openRoutes ?? []);
-    const all = [
-      ...configured.map(({ name }) => ({ source: "webhook", route: name })),
-      ...(db ? await recentRoutes(db, profiles) : []),
-    ];
-    const byName = new Map(all.map((each) => [`${each.source} ${each.route}`, each]));
-    const routes = [...byName].sort(([a], [b]) => a.localeCompare(b)).map(([, each]) => each);
+    const configured = profiles.flatMap((profile) =>
+      (site.trySetup(profile)?.openRoutes ?? []).map(({ name }) => ({ profile, source: "webhook", route: name })),
+    );
+    const all = [...configured, ...(db ? await recentRoutes(db, profiles) : [])];
+    const nameOf = routeNamer(site.home.root);
+    const routes = [...new Map(all.map((each) => [`${each.source} ${each.route}`, each])).values()]
+      .map((each) => ({ source: each.source, route: each.route, routeName: nameOf(each) }))
+      .sort((a, b) => a.source.localeCompare(b.source) || a.routeName.localeCompare(b.routeName));
     return c.json<InboxFacets>({ counts, routes });
   })
   .get("/inbox/:id", async (c) => {
@@ -56,6 +57,6 @@ export const inbox = new Hono<DashboardEnv>()
     const [turn, ...others] = word.safeParse(id).success ? await findTurns(read, c.var.home.profile, id) : [];
     if (!turn) throw new HttpError(404, `There is no message with the id "${id}".`);
     if (others.length > 0) throw new HttpError(409, `Several messages have the delivery id "${id}". Search for it.`);
-    return c.json<TurnDetail>(await describeTurn(read, turn, c.var.mask, c.req.query("full") === "1"));
+    return c.json<TurnDetail>(await describeTurn(c, read, turn));
   })
   .post("/inbox/:action{(?:retry|rerun|cancel|approve|deny)}", act);

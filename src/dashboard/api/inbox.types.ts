@@ -10,6 +10,8 @@ export interface TurnRow {
   profile: string;
   source: string;
   route: string;
+  /** The route, or the name of the scheduled job whose id it is. */
+  routeName: string;
   kind: "agent" | "script" | "deliver_only" | "command";
   status: Status;
   /** Why it waits, is owed or is parked. */
@@ -43,7 +45,7 @@ export interface InboxPage {
 /** `GET /api/inbox/facets`: what a filter can offer. */
 export interface InboxFacets {
   counts: { queued: number; running: number; waiting: number; owed: number; parked: number };
-  routes: { source: string; route: string }[];
+  routes: { source: string; route: string; routeName: string }[];
 }
 
 export interface Text {
