@@ -51,13 +51,18 @@ async function openInbox(browser, { url, cookie }) {
   const page = await context.newPage();
   // The first page of a context also starts a process, which is Chromium's time and not the dashboard's.
   await page.goto(`${url}/api/status`);
-  await page.addInitScript((id) => {
-    globalThis.shownAt = new Promise((resolve) => {
-      const look = () => document.querySelector(`a[href*="${id}"]`) && requestAnimationFrame(() => setTimeout(() => resolve(performance.now())));
-      new MutationObserver(look).observe(document, { childList: true, subtree: true });
-      setTimeout(() => resolve(undefined), 30_000);
-    });
-  }, `t${String(TURNS).padStart(8, "0")}`);
+  await page.addInitScript(
+    (id) => {
+      globalThis.shownAt = new Promise((resolve) => {
+        const look = () =>
+          document.querySelector(`a[href*="${id}"]`) &&
+          requestAnimationFrame(() => setTimeout(() => resolve(performance.now())));
+        new MutationObserver(look).observe(document, { childList: true, subtree: true });
+        setTimeout(() => resolve(undefined), 30_000);
+      });
+    },
+    `t${String(TURNS).padStart(8, "0")}`,
+  );
   await page.goto(`${url}/inbox`);
   const ms = await page.evaluate(() => globalThis.shownAt);
   await context.close();
@@ -81,7 +86,15 @@ try {
   const dashboard = await startDashboard(home);
   const request = (path) => median(() => timeRequest(dashboard, path));
   const figures = [
-    ...(browser ? [["inbox_open_ms", `Inbox opens, ${TURNS.toLocaleString("en-US")} turns`, await median(() => openInbox(browser, dashboard))]] : []),
+    ...(browser
+      ? [
+          [
+            "inbox_open_ms",
+            `Inbox opens, ${TURNS.toLocaleString("en-US")} turns`,
+            await median(() => openInbox(browser, dashboard)),
+          ],
+        ]
+      : []),
     ["inbox_page_ms", "Dashboard API, a page of the inbox", await request("/api/inbox")],
     ["inbox_parked_ms", "Dashboard API, parked or owed turns", await request("/api/inbox?status=parked,owed")],
     ["inbox_search_ms", "Dashboard API, a search with no match", await request("/api/inbox?q=absent")],
