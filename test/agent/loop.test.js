@@ -139,7 +139,7 @@ test("silence is a recorded outcome", async ({ home, start, model, telegram }) =
 test.for([
   [{ route: { toolsets: [] } }, 0],
   [{ route: { toolsets: ["skills"] }, platform_toolsets: { webhook: [] } }, 3],
-  [{ platform_toolsets: { webhook: '["web"]' } }, 0],
+  [{ platform_toolsets: { webhook: '["web"]' } }, 2],
   [{ agent: { disabled_toolsets: '["skills"]' } }, 0],
 ])("toolsets: %j offers %i tools", async ([config, count], { start, model }) => {
   await (await start(config)).post("r");

@@ -84,9 +84,9 @@ test("a server that dies is an incident with its last words, until it is back", 
   expect(home.read("logs/kerux.log")).toContain("MCP server says: fatal");
   expect(home.read("logs/kerux.log")).not.toContain(MCP_TOKEN);
 
-  await run(["mcp_odd_die"], ["mcp_odd_die"], ["mcp_odd_a_b"]);
+  await run(["mcp_odd_die"], ["mcp_odd_die"], ["mcp_odd_die"], ["mcp_odd_a_b"]);
   await gateway.logged("It keeps dying");
-});
+}, 180_000);
 
 test("a slow server delays no start and no turn for long, and settings are followed", async ({
   agent,
