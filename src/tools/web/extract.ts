@@ -12,10 +12,14 @@ import { choicesFor, choicesForPrivate, firstToAnswer } from "./choose.ts";
 import { urlGuardFor } from "./guard.ts";
 import { parseApart } from "./read/apart.ts";
 import { withoutEmbeddedFiles } from "./read/markdown.ts";
+import { Slots } from "./read/slots.ts";
 import { AS_DATA, MOST_URLS, type Page } from "./types.ts";
 
 const MAX_BYTES = 20_000_000;
 const ACCEPT = "text/markdown, text/html;q=0.9, application/pdf;q=0.8, */*;q=0.7";
+
+/** A download is held in memory until a parser is free, so only this many are under way in all turns together. */
+const downloads = new Slots(10);
 
 interface Reading extends Pick<ToolContext, "settings" | "log" | "signal"> {
   guard: UrlGuard;
@@ -53,7 +57,7 @@ async function readOne(url: string, charLimit: number, reading: Reading): Promis
 
   const choices = vetted.addresses.every(isPublic) ? choicesFor("extract", settings) : choicesForPrivate(settings);
   const { answer: page, credit } = await firstToAnswer(choices, reading, async ({ backend }) => {
-    if (!backend?.extract) return readHere(href, reading);
+    if (!backend?.extract) return downloads.run(signal, () => readHere(href, reading));
     const page = await backend.extract(href, new Client(backend, settings, signal));
     if (!page.content.trim()) throw new UserError("It found no text in the page.");
     return { ...page, content: withoutEmbeddedFiles(page.content) };
