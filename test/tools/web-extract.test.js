@@ -84,12 +84,12 @@ test("it reads text, JSON and PDF in any charset, and says why not the rest", as
 });
 
 test("a page that takes too long to convert comes as plain text", async ({ configure, run, site }) => {
-  configure({ ...PRIVATE, web: { parse_cpu_seconds: 2 } });
-  const nested = `${"<div><b>deep</b> ".repeat(400)}${"</div>".repeat(400)}`.repeat(12);
+  configure({ ...PRIVATE, web: { parse_cpu_seconds: 3 } });
+  const nested = `${"<div><b>deep</b> ".repeat(800)}${"</div>".repeat(800)}`.repeat(15);
   const [{ results }] = await run([extract(site.serve("/", HTML, `<html><body>${nested}</body></html>`))]);
   expect(results[0]).toMatchObject({
     content: expect.stringMatching(/^deep deep/),
-    note: expect.stringMatching(/over 2s of processor time.*plain text/),
+    note: expect.stringMatching(/over 3s of processor time.*plain text/),
   });
 });
 
