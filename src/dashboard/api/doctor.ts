@@ -3,9 +3,9 @@ import * as z from "zod";
 import { messageOf } from "../../base/errors.ts";
 import { FINDING_IDS } from "../../base/findings.ts";
 import { memoize } from "../../base/records.ts";
-import { finishClosing } from "../../base/sqlite.ts";
 import { MINUTE } from "../../base/time.ts";
 import { askDoctor } from "../../doctor/worker/client.ts";
+import { searchIndexOf } from "../../sessions/search/index.ts";
 import { type DashboardEnv, HttpError, readBody } from "../context.ts";
 import type { Site } from "../site.ts";
 import { guestsOf } from "./chat/guests.ts";
@@ -77,8 +77,8 @@ class Surgery {
     // The doctor replaces no database that is open, also not in this process.
     const withLedgerClosed = async (): Promise<T> => {
       this.#stopExamining();
-      await guestsOf(site).closeIdle();
-      return site.withoutStore(() => finishClosing().then(() => work(deep)));
+      await Promise.all([guestsOf(site).closeIdle(), searchIndexOf(site.home).close()]);
+      return site.withoutStore(() => work(deep));
     };
     const treating = repair?.files.includes(site.home.database) ? withLedgerClosed() : work(deep);
     this.#treating = treating;

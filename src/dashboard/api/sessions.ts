@@ -83,8 +83,9 @@ export const sessions = new Hono<DashboardEnv>()
   .post("/:id/stop", async (c) => {
     const { site, home } = c.var;
     const { conversation } = await requireSession((await requireStore(c)).read, home.profile, c.req.param("id"));
-    const desk = guestsOf(site).peek(home.profile);
-    return c.json({ stopped: conversation && desk ? await desk.stop(conversation, "Stopped in the dashboard.") : 0 });
+    const guests = guestsOf(site);
+    const [desk, live] = [guests.peek(home.profile), guests.livesOf(home.profile).get(conversation)];
+    return c.json({ stopped: desk && live ? await desk.stop(live, "Stopped in the dashboard.") : 0 });
   });
 
 export const chat = new Hono<DashboardEnv>().post("/", async (c) => {
@@ -92,7 +93,5 @@ export const chat = new Hono<DashboardEnv>().post("/", async (c) => {
   const said = await readBody(c, message);
   // The session may also be another chat's, which must not lose it. The page begins a new one by naming none.
   if (!said.pressed && parseCommand(said.text)?.name === "new") return c.json({ session: null });
-  // Picks up any change of the settings.
-  site.setup(home.profile);
   return c.json(await (await guestsOf(site).open(home.profile)).say(said), 202);
 });

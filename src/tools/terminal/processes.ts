@@ -38,7 +38,7 @@ export function processesOf(context: ToolContext): BackgroundProcess[] {
   return [...processes.values()].filter(({ owner }) => owner === ownerOf(context));
 }
 
-function runningIn(homeDir: string): BackgroundProcess[] {
+export function runningIn(homeDir: string): BackgroundProcess[] {
   return [...processes.values()].filter((each) => each.homeDir === homeDir && !each.job.ended);
 }
 

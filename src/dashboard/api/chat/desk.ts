@@ -10,14 +10,14 @@ import { reapRunners } from "../../../ledger/runners.ts";
 import { readSteps } from "../../../ledger/steps.ts";
 import { type Ending, readEnding, watchTurn } from "../../../ledger/watch.ts";
 import { beginSession, blankSession, type Db, newSessionId, resumeSession } from "../../../sessions/records.ts";
+import { runningIn } from "../../../tools/terminal/processes.ts";
 import type { Note } from "../sessions.types.ts";
-import { Live } from "./live.ts";
+import type { Live, Lives } from "./live.ts";
 import { requireSession } from "./transcript.ts";
 
 /** It has the terminal chat's tools and settings. */
 const PLATFORM = "cli";
 const INSTRUCTIONS = "This chat is not in a terminal but in Kerux's dashboard, which renders Markdown.";
-const MOST_CONVERSATIONS = 100;
 
 export interface Message {
   /** Without it, the message begins one. */
@@ -30,20 +30,20 @@ type Tell = (what: "stored" | "progress") => void;
 
 /** Runs one profile's turns in the dashboard, as a terminal chat does. They go on whether or not a page watches. */
 export class Desk {
-  /** By conversation, the least recently used first. */
-  readonly #lives = new Map<string, Live>();
+  usedAt = Date.now();
   readonly #work = new Set<Promise<unknown>>();
   readonly #closing = new AbortController();
 
   private constructor(
     readonly guest: Guest,
+    private readonly lives: Lives,
     private readonly tell: Tell,
   ) {
     const { ledger } = guest;
     ledger.on("changed", () => tell("stored")).on("recorded", () => tell("stored"));
     ledger.on("progress", (turnId, progress) => {
       // The id of a child begins with its parent's.
-      const live = this.#busy().find(({ open }) => [...open.keys()].some((id) => turnId.startsWith(id)));
+      const live = lives.busy().find(({ open }) => [...open.keys()].some((id) => turnId.startsWith(id)));
       live?.progress(turnId, progress);
       tell(progress.type === "text" ? "progress" : "stored");
     });
@@ -53,21 +53,15 @@ export class Desk {
     });
   }
 
-  static async open(setup: Setup, tell: Tell): Promise<Desk> {
-    let desk: Desk | undefined;
+  static async open(setup: Setup, lives: Lives, tell: Tell): Promise<Desk> {
     const guest = await Guest.open(setup, (message) => {
-      for (const live of desk ? desk.#busy() : []) live.warn(message);
+      for (const live of lives.busy()) live.warn(message);
     });
-    desk = new Desk(guest, tell);
-    return desk;
+    return new Desk(guest, lives, tell);
   }
 
   get isBusy(): boolean {
-    return this.#work.size > 0;
-  }
-
-  liveOf(conversation: string): Live | undefined {
-    return this.#lives.get(conversation);
+    return this.#work.size > 0 || runningIn(this.guest.setup.home.dir).length > 0;
   }
 
   async say({ session: known, text, pressed }: Message): Promise<{ session: string; turnId: string }> {
@@ -97,9 +91,9 @@ export class Desk {
   }
 
   /** Stops what runs, and what is queued behind it. Returns how many turns that were. */
-  async stop(conversation: string, why: string): Promise<number> {
+  async stop(live: Live, why: string): Promise<number> {
     const { ledger } = this.guest;
-    const open = [...(this.liveOf(conversation)?.open.keys() ?? [])].reverse();
+    const open = [...live.open.keys()].reverse();
     const stopped = await Promise.all(open.map((id) => cancelTurn(ledger.store, id, why)));
     ledger.wakeWorkers();
     return stopped.filter(Boolean).length;
@@ -114,23 +108,14 @@ export class Desk {
 
   async close(): Promise<void> {
     const why = "The dashboard was stopped during this turn.";
-    await Promise.allSettled([...this.#lives.keys()].map((conversation) => this.stop(conversation, why)));
+    await Promise.allSettled(this.lives.busy().map((live) => this.stop(live, why)));
     this.#closing.abort();
     await Promise.allSettled(this.#work);
     await this.guest.close();
   }
 
-  #busy(): Live[] {
-    return [...this.#lives.values()].filter(({ open }) => open.size > 0);
-  }
-
   #follow(conversation: string, turnId: string, asked: string | undefined): Live {
-    const live = this.liveOf(conversation) ?? new Live();
-    this.#lives.delete(conversation);
-    this.#lives.set(conversation, live);
-    const [oldest] = [...this.#lives].find(([, each]) => each !== live && each.open.size === 0) ?? [];
-    if (oldest && this.#lives.size > MOST_CONVERSATIONS) this.#lives.delete(oldest);
-
+    const live = this.lives.use(conversation);
     const isFollowed = live.open.has(turnId);
     live.open.set(turnId, asked ?? live.open.get(turnId));
     if (!isFollowed) this.#inBackground("follow a turn", this.#seeOut(live, turnId));
@@ -151,10 +136,11 @@ export class Desk {
 
   #inBackground(what: string, work: Promise<unknown>): void {
     this.#work.add(work);
-    this.guest.log.inBackground(
-      what,
-      work.finally(() => this.#work.delete(work)),
-    );
+    const forget = (): void => {
+      this.#work.delete(work);
+      this.usedAt = Date.now();
+    };
+    this.guest.log.inBackground(what, work.finally(forget));
   }
 }
 

@@ -1,56 +1,70 @@
 import { EventEmitter } from "node:events";
 import { memoize } from "../../../base/records.ts";
+import { MINUTE } from "../../../base/time.ts";
 import type { Site } from "../../site.ts";
 import type { Desk } from "./desk.ts";
+import { Lives } from "./live.ts";
+
+/** A desk holds the ledger open, which would keep a restore or a repair in a terminal from replacing it. */
+const IDLE_LIFE = 10 * MINUTE;
 
 /** The profiles that the dashboard runs turns for. What runs them is loaded with the first. */
 class Guests extends EventEmitter<{ stored: []; progress: [] }> {
-  readonly #opening = new Map<string, Promise<Desk>>();
-  readonly #open = new Map<string, Desk>();
+  readonly #desks = new Map<string, Desk>();
+  readonly #lives = new Map<string, Lives>();
+  /** Desks open and close one after another, since a closing one ends its profile's tools. */
+  #last: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly site: Site) {
     super();
     // Every open session's stream listens.
     this.setMaxListeners(0);
-    site.onClose(() => this.#close(() => true));
+    const isLeft = (desk: Desk): boolean => !desk.isBusy && Date.now() - desk.usedAt > IDLE_LIFE;
+    const timer = setInterval(() => site.log.inBackground("close an idle chat", this.#close(isLeft)), MINUTE).unref();
+    site.onClose(() => {
+      clearInterval(timer);
+      return this.#close(() => true);
+    });
   }
 
-  /** Undefined while the dashboard has run nothing for it. */
+  /** Undefined unless it is open. */
   peek(profile: string): Desk | undefined {
-    return this.#open.get(profile);
+    return this.#desks.get(profile);
+  }
+
+  livesOf(profile: string): Lives {
+    const lives = this.#lives.get(profile) ?? new Lives();
+    this.#lives.set(profile, lives);
+    return lives;
   }
 
   open(profile: string): Promise<Desk> {
-    const opening = this.#opening.get(profile) ?? this.#begin(profile);
-    this.#opening.set(profile, opening);
-    return opening;
+    return this.#inTurn(async () => {
+      const setup = this.site.setup(profile);
+      const { Desk } = await import("./desk.ts");
+      const desk = this.peek(profile) ?? (await Desk.open(setup, this.livesOf(profile), (what) => this.emit(what)));
+      desk.usedAt = Date.now();
+      this.#desks.set(profile, desk);
+      return desk;
+    });
   }
 
-  closeIdle(): Promise<void> {
+  closeIdle(): Promise<unknown> {
     return this.#close((desk) => !desk.isBusy);
   }
 
-  async #begin(profile: string): Promise<Desk> {
-    try {
-      const { Desk } = await import("./desk.ts");
-      const desk = await Desk.open(this.site.setup(profile), (what) => this.emit(what));
-      this.#open.set(profile, desk);
-      return desk;
-    } catch (error) {
-      // The next message may find the cause mended.
-      this.#opening.delete(profile);
-      throw error;
-    }
+  #close(isMeant: (desk: Desk) => boolean): Promise<unknown> {
+    return this.#inTurn(() => {
+      const meant = [...this.#desks].filter(([, desk]) => isMeant(desk));
+      for (const [profile] of meant) this.#desks.delete(profile);
+      return Promise.all(meant.map(([, desk]) => desk.close()));
+    });
   }
 
-  async #close(isMeant: (desk: Desk) => boolean): Promise<void> {
-    await Promise.allSettled(this.#opening.values());
-    const meant = [...this.#open].filter(([, desk]) => isMeant(desk));
-    for (const [profile] of meant) {
-      this.#open.delete(profile);
-      this.#opening.delete(profile);
-    }
-    await Promise.all(meant.map(([, desk]) => desk.close()));
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#last.then(work);
+    this.#last = Promise.allSettled([result]);
+    return result;
   }
 }
 

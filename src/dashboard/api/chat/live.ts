@@ -3,6 +3,7 @@ import { gistOf } from "../../../base/tool-gist.ts";
 import type { Note } from "../sessions.types.ts";
 
 const MOST_NOTES = 20;
+const MOST_CONVERSATIONS = 100;
 
 /** What a conversation's turns are doing, beyond what is stored. A page that opens late starts from here. */
 export class Live {
@@ -41,5 +42,27 @@ export class Live {
     // A command may end in the middle of a reply.
     if (this.open.size === 0 || (note && note.kind !== "reply")) this.draft = "";
     if (note?.kind === "failed") this.warnings = [];
+  }
+}
+
+/** One profile's, by conversation. Those that were used longest ago are forgotten. */
+export class Lives {
+  readonly #all = new Map<string, Live>();
+
+  get(conversation: string | null): Live | undefined {
+    return conversation === null ? undefined : this.#all.get(conversation);
+  }
+
+  busy(): Live[] {
+    return [...this.#all.values()].filter(({ open }) => open.size > 0);
+  }
+
+  use(conversation: string): Live {
+    const live = this.#all.get(conversation) ?? new Live();
+    this.#all.delete(conversation);
+    const [oldest] = [...this.#all].find(([, { open }]) => open.size === 0) ?? [];
+    if (oldest && this.#all.size >= MOST_CONVERSATIONS) this.#all.delete(oldest);
+    this.#all.set(conversation, live);
+    return live;
   }
 }

@@ -3,14 +3,19 @@ import { openTurns } from "../../../ledger/order.ts";
 import type { Db, Session } from "../../../sessions/records.ts";
 import type { ChatState, Note, OpenTurn } from "../sessions.types.ts";
 import type { Desk } from "./desk.ts";
+import type { Live } from "./live.ts";
 import { readRewound, sessionRow } from "./transcript.ts";
 
 const MOST_TURNS = 50;
 
-export async function readState(db: Db, session: Session, desk: Desk | undefined): Promise<ChatState> {
+export async function readState(
+  db: Db,
+  session: Session,
+  desk: Desk | undefined,
+  live: Live | undefined,
+): Promise<ChatState> {
   const { key, conversation } = session;
-  const live = conversation ? desk?.liveOf(conversation) : undefined;
-  const turns = await readOpen(db, session, desk);
+  const turns = await readOpen(db, session, desk, live);
   const questions = conversation && desk ? await questionsFor(db, desk.guest.ledger, conversation) : [];
   const own = live?.notes ?? [];
   const stored = (await readFailures(db, key)).filter(({ turnId }) => !own.some((note) => note.turnId === turnId));
@@ -28,12 +33,17 @@ export async function readState(db: Db, session: Session, desk: Desk | undefined
   };
 }
 
-async function readOpen(db: Db, { profile, conversation }: Session, desk: Desk | undefined): Promise<OpenTurn[]> {
+async function readOpen(
+  db: Db,
+  { profile, conversation }: Session,
+  desk: Desk | undefined,
+  live: Live | undefined,
+): Promise<OpenTurn[]> {
   if (!conversation) return [];
   const turns = await openTurns(db, profile, conversation).limit(MOST_TURNS).execute();
   return turns.map(({ id, state, reason, runner, session }) => ({
     ...{ id, state, reason, isOwn: runner === desk?.guest.ledger.runner },
-    asked: session ? undefined : desk?.liveOf(conversation)?.open.get(id),
+    asked: session ? undefined : live?.open.get(id),
   }));
 }
 

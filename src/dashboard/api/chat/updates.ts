@@ -14,6 +14,7 @@ const LEAST_GAP = 40;
 export async function* updatesOf(c: Call, id: string): AsyncGenerator<ChatUpdate> {
   const { site, home, signal } = c.var;
   const guests = guestsOf(site);
+  const lives = guests.livesOf(home.profile);
   const sent = { step: -1, state: "", draft: "" };
   let conversation: string | null = null;
   let mask = site.mask();
@@ -32,7 +33,7 @@ export async function* updatesOf(c: Call, id: string): AsyncGenerator<ChatUpdate
     const session = await requireSession(db, home.profile, id);
     conversation = session.conversation;
     // Read before the messages, so that a turn is never over while its answer is still missing.
-    const state = masked(await readState(db, session, guests.peek(home.profile)), mask);
+    const state = masked(await readState(db, session, guests.peek(home.profile), lives.get(conversation)), mask);
     const isFirst = sent.step < 0;
     const { messages, hasMore } = isFirst
       ? await readPage(db, session.key, "before", Number.MAX_SAFE_INTEGER, mask)
@@ -51,7 +52,7 @@ export async function* updatesOf(c: Call, id: string): AsyncGenerator<ChatUpdate
         wake = resolve;
       });
       // Taken before the messages are read, so that a reply which it no longer holds is among them.
-      const written = (conversation && guests.peek(home.profile)?.liveOf(conversation)?.draft) || "";
+      const written = lives.get(conversation)?.draft ?? "";
       const update = Date.now() >= lookAt ? await readStored() : {};
       const draft = mask(written);
       const keep = draft.startsWith(sent.draft) ? sent.draft.length : 0;
