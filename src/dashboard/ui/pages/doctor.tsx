@@ -140,7 +140,7 @@ function Findings({ findings, notChecked, onResult }: Reporting & { findings: Sh
           <ul class="list">
             {notes.map((finding) => (
               <li key={keyOf(finding)}>
-                <Disclosure summary={finding.title}>
+                <Disclosure summary={finding.title} open={!!finding.repair}>
                   <Details finding={finding} onResult={onResult} />
                 </Disclosure>
               </li>

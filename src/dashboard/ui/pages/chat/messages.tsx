@@ -158,10 +158,10 @@ function SaidView(props: { said: Said; sessionId: string; isRewound: boolean; is
         </div>
       )}
       {role === "user" && (
-        <footer class="row muted">
+        <p class="message-time row muted">
           {isRewound && <Badge>taken back</Badge>}
           <Time at={at} />
-        </footer>
+        </p>
       )}
     </div>
   );
