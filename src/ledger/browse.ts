@@ -82,7 +82,7 @@ async function walkBack(db: Db, filter: PageFilter, signal: AbortSignal): Promis
       .where(sql`profile || ''`, "in", profiles);
     if (statuses) query = query.where(STATUS, "in", statuses);
     const some = await positionsOf(sought ? query.where(mayHold(sought)) : query);
-    for (const position of some) if (!sought || (await holds(db, position, sought))) found.push(position);
+    found.push(...(sought && some.length > 0 ? await holders(db, some, sought) : some));
     before = some[limit] ?? before - step;
     step =
       performance.now() - began < STEP_TIME
@@ -92,26 +92,31 @@ async function walkBack(db: Db, filter: PageFilter, signal: AbortSignal): Promis
   return found;
 }
 
-/** True of a few turns too many, since the stored request is JSON with more in it than the text. */
+/** True of too many turns: a request is JSON with more in it than the text, and databases differ on the case of "Ü". */
 function mayHold(sought: string): RawBuilder<boolean> {
-  const literal = (text: string): string => text.replace(/[%_!]/g, "!$&");
-  const like = (column: string, pattern: string): unknown =>
-    sql`lower(${sql.ref(column)}) like lower(${pattern}) escape '!'`;
+  const literal = (text: string): string =>
+    text
+      .replace(/[%_!]/g, "!$&")
+      .replace(/(?![a-zA-Z])\p{Cased}/gu, "_")
+      .toLowerCase();
+  const like = (column: string, pattern: string): unknown => sql`lower(${sql.ref(column)}) like ${pattern} escape '!'`;
   const [start, part] = [`${literal(sought)}%`, `%${literal(JSON.stringify(sought).slice(1, -1))}%`];
   return sql`(${like("id", start)} or ${like("delivery_id", start)}
     or exists (select 1 from contents where turn_id = turns.id and ${like("request", part)}))`;
 }
 
-async function holds(db: Db, position: number, sought: string): Promise<boolean> {
-  const turn = await db
+async function holders(db: Db, positions: number[], sought: string): Promise<number[]> {
+  const turns = await db
     .selectFrom("turns")
     .leftJoin("contents", "turn_id", "id")
-    .select(["id", "delivery_id", "request"])
-    .where("position", "=", position)
-    .executeTakeFirst();
+    .select(["position", "id", "delivery_id", "request"])
+    .where("position", "in", positions)
+    .execute();
   const lower = sought.toLowerCase();
-  if ([turn?.id, turn?.delivery_id].some((id) => id?.toLowerCase().startsWith(lower))) return true;
-  return !!turn?.request && (JSON.parse(turn.request) as TurnRequest).text.toLowerCase().includes(lower);
+  const holds = ({ id, delivery_id, request }: (typeof turns)[number]): boolean =>
+    [id, delivery_id].some((name) => name.toLowerCase().startsWith(lower)) ||
+    (!!request && (JSON.parse(request) as TurnRequest).text.toLowerCase().includes(lower));
+  return turns.filter(holds).map(({ position }) => position);
 }
 
 async function lastPosition(db: Db): Promise<number> {

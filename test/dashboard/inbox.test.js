@@ -52,7 +52,7 @@ test("every filter pages through just its turns, and a bulk action reports on ea
     [{ status: "delivered", route: "old", limit: 5 }, ({ status, route }) => status === "delivered" && route === "old"],
     [{ source: "cron" }, () => false],
     [{ q: "D14", status: "parked", limit: 4 }, ({ n, status }) => `${n}`.startsWith("14") && status === "parked"],
-    [{ q: 'Über "100%" rare', limit: 1 }, isRare],
+    [{ q: 'üBER "100%" rare', limit: 1 }, isRare],
     ...["%", "_"].map((q) => [{ q }, isRare]),
     [{ q: "notices", limit: 200, route: "old" }, () => false],
     [{ q: "' or 1=1 --" }, () => false],
