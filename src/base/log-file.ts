@@ -24,6 +24,7 @@ export interface Rotation {
  */
 export class LogFile {
   #fd: number | undefined;
+  #inode = 0;
 
   constructor(
     readonly path: string,
@@ -33,14 +34,16 @@ export class LogFile {
   write(line: string): void {
     const { maxBytes, backups } = this.rotation();
     if (this.#fd !== undefined) {
-      const { size, nlink, ino } = fstatSync(this.#fd);
-      if (nlink === 0) this.close();
-      else if (size >= maxBytes) this.#rotate(ino, backups);
+      // By its name: another process may have rotated it, and a file that another host removed cannot even be asked.
+      const current = statSync(this.path, { throwIfNoEntry: false });
+      if (current?.ino !== this.#inode) this.close();
+      else if (current.size >= maxBytes) this.#rotate(this.#inode, backups);
     }
     let start = "";
     if (this.#fd === undefined) {
       mkdirSync(dirname(this.path), { recursive: true, mode: 0o700 });
       this.#fd = openSync(this.path, "a+", 0o600);
+      this.#inode = fstatSync(this.#fd).ino;
       if (endsMidLine(this.#fd)) start = "\n";
     }
     try {
@@ -53,11 +56,12 @@ export class LogFile {
   }
 
   close(): void {
-    if (this.#fd !== undefined) closeSync(this.#fd);
+    const fd = this.#fd;
     this.#fd = undefined;
+    if (fd !== undefined) closeSync(fd);
   }
 
-  /** A terminal chat writes to the same file. It may have rotated it already, or be doing so now. */
+  /** Terminal chats and other nodes write to the same file. One may have rotated it already, or be doing so now. */
   #rotate(inode: number, backups: number): void {
     const lock = tryLock(join(dirname(this.path), ".rotation.lock"));
     if (!lock) return;

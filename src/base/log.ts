@@ -15,15 +15,22 @@ export class Log {
   readonly #pino: pino.Logger;
   #failing = false;
 
-  /** @param echo sees every record that is written, for the console. */
+  /**
+   * @param echo sees every record that is written, for the console.
+   * @param node goes on every line, where several processes of a cluster share the file.
+   */
   constructor(
     path: string,
     private readonly policy: () => LogPolicy,
     private readonly echo: (record: LogRecord) => void,
+    node?: string,
   ) {
     this.#file = new LogFile(path, policy);
     const formatters = { level: (level: string) => ({ level }) };
-    this.#pino = pino({ level: "debug", base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }, this.#file);
+    this.#pino = pino(
+      { level: "debug", base: node ? { node } : null, timestamp: pino.stdTimeFunctions.isoTime, formatters },
+      this.#file,
+    );
   }
 
   debug(message: string, fields?: Fields): void {

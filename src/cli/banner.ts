@@ -8,7 +8,10 @@ import { alertTargets, NO_TARGET } from "../health/alerts/targets.ts";
 import { type HomeChoice, stickyProfile } from "../home/paths.ts";
 import { labelOf } from "../models/endpoint.ts";
 import { resolveModels } from "../models/resolve.ts";
+import type { Cluster } from "../store/cluster.ts";
 import { formatNotices, table } from "./output.ts";
+
+const PG_BOSS_NODE = "22.12";
 
 /** What a gateway prints when it has started. */
 export function formatBanner(gateway: Gateway, choice: HomeChoice, created: boolean): string {
@@ -18,11 +21,28 @@ export function formatBanner(gateway: Gateway, choice: HomeChoice, created: bool
   const isHeard = profiles.some(({ settings }) => alertTargets(settings).first.length > 0);
   return [
     `Kerux ${VERSION} is running.${created ? " It has created a new home." : ""}`,
+    ...(gateway.store.cluster ? [describeNode(gateway.store.cluster, profiles)] : []),
     ...profiles.map((profile) => describeProfile(profile, isHeard)),
     ...Array.from(gateway.unserved, ([name, { message }]) => `Profile ${name} is not served.\n  ${message}`),
     ...(gateway.importNotices.length > 0 ? [gateway.importNotices.join("\n")] : []),
     ...(demo ? [`Try it, in another terminal:\n\n  ${commandFor(demo, choice)} webhook test hello`] : []),
   ].join("\n\n");
+}
+
+function describeNode({ node, address }: Cluster, profiles: readonly Profile[]): string {
+  const led = profiles.filter(({ leads }) => leads).map(({ name }) => name);
+  const facts = [
+    ["Ledger", address],
+    ["Leads", led.join(", ") || "no profile, until the node that does goes away"],
+  ];
+  const message = oldNodeWarning(process.versions.node);
+  const warning = message ? ["", formatNotices([{ level: "warning", message }], "  ")] : [];
+  return [`Node ${node}`, table(facts, "  "), ...warning].join("\n");
+}
+
+function oldNodeWarning(version: string): string | undefined {
+  if (version.localeCompare(PG_BOSS_NODE, "en", { numeric: true }) >= 0) return undefined;
+  return `pg-boss, which hands out the work, declares Node ${PG_BOSS_NODE} or later, and this is ${version}. Upgrade Node for a cluster.`;
 }
 
 function describeProfile({ name, settings, setup, listener, monitor, channels }: Profile, isHeard: boolean): string {

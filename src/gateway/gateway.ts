@@ -7,7 +7,8 @@ import type { LogRecord } from "../base/log-record.ts";
 import { SECOND, within } from "../base/time.ts";
 import { liveHermesGateway } from "../hermes/process.ts";
 import { ledgerOf, markClustered } from "../home/ledger-place.ts";
-import { ownProfile, ProfileBusy, runningGateway } from "../home/owner.ts";
+import { ownNodeFiles } from "../home/node-files.ts";
+import { ownProfile, ProfileBusy, soleGateway } from "../home/owner.ts";
 import { DEFAULT_PROFILE, type Home, homeOf, listProfiles } from "../home/paths.ts";
 import { raiseIncident } from "../ledger/incidents.ts";
 import { openStore } from "../store/open.ts";
@@ -38,12 +39,14 @@ export class Gateway implements Host {
 
   private constructor(
     readonly store: Store,
+    readonly databaseUrl: string | undefined,
     private readonly options: GatewayOptions,
   ) {}
 
   /** @throws UserError when there is no profile that it can serve. */
   static async start(options: GatewayOptions): Promise<Gateway> {
-    const gateway = new Gateway(await openStore(ledgerOf(options.home)), options);
+    const place = ledgerOf(options.home);
+    const gateway = new Gateway(await openStore(place), place.url, options);
     try {
       await gateway.#open();
       return gateway;
@@ -91,19 +94,26 @@ export class Gateway implements Host {
 
   /** Released at most once, or a stop that ends late would delete the successor's run file. */
   async #own(home: Home): Promise<Lock> {
-    if (this.store.cluster) return { release: () => undefined };
-    const held = await ownProfile(home);
+    const { cluster } = this.store;
+    const sole = cluster && soleGateway(home);
+    if (sole) {
+      throw new ProfileBusy(
+        `A Kerux gateway (pid ${sole.pid}) is still serving profile "${home.profile}" from kerux.db. Stop it first.`,
+      );
+    }
+    const held = await (cluster ? ownNodeFiles(home, cluster.node) : ownProfile(home));
     const lock: Lock = { release: () => void (this.#locks.delete(lock) && held.release()) };
     this.#locks.add(lock);
     return lock;
   }
 
   async #open(): Promise<void> {
-    if (this.store.cluster) markClustered(this.options.home.root, this.store.cluster.address);
+    const { cluster } = this.store;
     if (!this.options.all) await this.#serve(this.options.home, { mustListen: true });
     await this.#syncProfiles();
     if (this.profiles.size === 0)
       throw new UserError(Array.from(this.unserved.values(), ({ message }) => message).join("\n"));
+    if (cluster) markClustered(this.options.home.root, cluster.address);
 
     this.#stopWatching = this.store.onOutsideChange(() => {
       for (const profile of this.profiles.values()) profile.ledger.wakeWorkers();
@@ -133,7 +143,7 @@ export class Gateway implements Host {
     await Promise.all(dismissed.map((profile) => profile.stop()));
     for (const name of this.unserved.keys()) if (!names.includes(name)) this.unserved.delete(name);
     for (const name of names.filter((candidate) => !this.profiles.has(candidate))) {
-      if (this.unserved.get(name) instanceof ProfileBusy && runningGateway(homeOf(home.root, name))) continue;
+      if (this.unserved.get(name) instanceof ProfileBusy && soleGateway(homeOf(home.root, name))) continue;
       try {
         await this.#serve(homeOf(home.root, name), { mustListen: false });
         this.unserved.delete(name);
@@ -149,7 +159,8 @@ export class Gateway implements Host {
     this.unserved.set(name, error);
     const [first] = this.profiles.values();
     first?.log.always("warn", `Profile "${name}" is not served: ${error.message}`);
-    if (error instanceof ProfileBusy) return;
+    // A node's report carries `problems()`, since another node may well serve that profile.
+    if (error instanceof ProfileBusy || this.store.cluster) return;
     await this.store.write((tx) =>
       raiseIncident(tx, name, { finding: "gateway.not_served", subject: name, evidence: error.message }),
     );
@@ -176,6 +187,7 @@ export class Gateway implements Host {
     }
     this.profiles.set(home.profile, profile);
     profile.work();
+    await profile.announce();
     await this.#mentionImport(home, profile).catch((error: unknown) =>
       profile.log.error("Could not look for Hermes history", error),
     );

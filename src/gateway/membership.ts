@@ -1,5 +1,6 @@
 import type { Log } from "../base/log.ts";
 import type { Ledger } from "../ledger/ledger.ts";
+import { nodeLock } from "../ledger/nodes.ts";
 import { relaySignals } from "../ledger/relay.ts";
 import { type Cluster, leadLock, type SoughtLock } from "../store/cluster.ts";
 
@@ -9,6 +10,7 @@ export class Membership {
   #led = false;
 
   private constructor(
+    private readonly presence: SoughtLock,
     private readonly lock: SoughtLock,
     cluster: Cluster,
     ledger: Ledger,
@@ -18,7 +20,8 @@ export class Membership {
   }
 
   static async join(cluster: Cluster, ledger: Ledger, log: Log): Promise<Membership> {
-    return new Membership(await cluster.seek(leadLock(ledger.profile)), cluster, ledger, log);
+    const presence = await cluster.seek(nodeLock(ledger.profile, cluster.node));
+    return new Membership(presence, await cluster.seek(leadLock(ledger.profile)), cluster, ledger, log);
   }
 
   /** Whether this node runs the profile's pollers, scheduler and board. */
@@ -33,5 +36,6 @@ export class Membership {
   leave(): void {
     for (const stop of this.#stops) stop();
     this.lock.release();
+    this.presence.release();
   }
 }

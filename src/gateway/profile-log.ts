@@ -14,6 +14,6 @@ const policyOf = memoize(({ config: { logging }, mask }: Settings): LogPolicy =>
 });
 
 /** The profile's log, following its settings as they change. */
-export function openLog(setup: Setup, echo: (record: LogRecord) => void): Log {
-  return new Log(setup.home.log, () => policyOf(setup.settings), echo);
+export function openLog(setup: Setup, echo: (record: LogRecord) => void, node?: string): Log {
+  return new Log(setup.home.log, () => policyOf(setup.settings), echo, node);
 }

@@ -15,11 +15,12 @@ import { Watch } from "../health/watch.ts";
 import { DEFAULT_PROFILE } from "../home/paths.ts";
 import type { Settings } from "../home/settings.ts";
 import { recoverTurns } from "../ledger/claims.ts";
-import { openIncidents } from "../ledger/incidents.ts";
+import { storedIncidents } from "../ledger/incidents.ts";
 import type { Intake } from "../ledger/intake.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import type { Monitor } from "../ledger/monitor.ts";
 import { reapRunners } from "../ledger/runners.ts";
+import type { Turn } from "../ledger/types.ts";
 import { loadWire } from "../models/call.ts";
 import { resolveModels } from "../models/resolve.ts";
 import type { SkillLibrary } from "../skills/library.ts";
@@ -40,11 +41,17 @@ import { TURN_GRACE, Workers } from "./workers.ts";
 
 export interface Host {
   store: Store;
+  /** As it was at the start. */
+  databaseUrl: string | undefined;
   findProfile(name: string): WebhookProfile | undefined;
   /** Faults of the process as a whole. */
   problems(): Problem[];
   echo(profile: string, record: LogRecord): void;
 }
+
+/** What may keep one node from taking a message, while another would take it. */
+const OF_A_NODE = ["webhook.not_listening", "api.not_listening", "gateway.part_stuck", "gateway.not_served"];
+const isOfThisNode = ({ finding }: Problem): boolean => OF_A_NODE.includes(finding);
 
 const watchesOf = memoize((_: Host) => new Set<Watch>());
 
@@ -72,7 +79,7 @@ export class Profile implements WebhookProfile, ApiProfile {
     private readonly host: Host,
   ) {
     this.name = setup.home.profile;
-    const log = openLog(setup, (record) => host.echo(this.name, record));
+    const log = openLog(setup, (record) => host.echo(this.name, record), host.store.cluster?.node);
     const ledger = new Ledger(host.store, this.name);
     this.#workers = new Workers(setup, ledger, log, {
       findRoute: (name, owner) => this.#routeOf(name, owner),
@@ -87,7 +94,15 @@ export class Profile implements WebhookProfile, ApiProfile {
       metrics: (request) => this.metrics(request),
     });
     this.channels = Array.from(INLETS, ([name, inlet]) => new Channel(name, inlet, this));
-    this.#upkeep = new Upkeep({ setup, ledger, intake, monitor, log, guestRoutes: () => this.#guestRoutes() });
+    this.#upkeep = new Upkeep({
+      setup,
+      ledger,
+      intake,
+      monitor,
+      log,
+      databaseUrl: host.databaseUrl,
+      guestRoutes: () => this.#guestRoutes(),
+    });
     this.#housekeeping = new Housekeeping({ setup, ledger, monitor, log });
     this.#ticker = new Ticker(() => this.#tick(), log);
     this.#watch = new Watch({
@@ -95,12 +110,14 @@ export class Profile implements WebhookProfile, ApiProfile {
       parts: [this.#ticker, this.listener, ...this.channels, ...this.#workers.parts],
       all: watchesOf(host),
       shared: () => host.problems(),
+      webhookUrl: () => this.listener.url,
       describe: () => ({
         channels: describeChannels(this.listener, this.channels, monitor),
         providers: describeProviders(this.settings, monitor),
         mcp: this.#workers.mcp.vitals(),
       }),
     });
+    if (host.store.cluster) monitor.node = { leads: () => this.leads, changed: () => this.#watch.publishSoon() };
     ledger.on("started", ({ turn }) => {
       if (turn.attempts === 1 && !turn.parent_id) monitor.worked("received", turn.source);
     });
@@ -130,9 +147,10 @@ export class Profile implements WebhookProfile, ApiProfile {
   /** Takes over what the last process left. No turn runs until `work` is called. */
   async recover(): Promise<void> {
     const { cluster } = this.host.store;
-    const fields = { profile: this.name, pid: process.pid, version: VERSION, node: cluster?.node };
+    const fields = { profile: this.name, pid: process.pid, version: VERSION };
     this.log.always("info", "Gateway started", fields);
-    await this.monitor.load();
+    // In a cluster, the node that leads does.
+    if (!cluster) await this.monitor.load();
     this.#membership = cluster && (await Membership.join(cluster, this.ledger, this.log));
     // In a cluster, a running turn may be a live node's. pg-boss brings back the others.
     const resumed = cluster ? 0 : await recoverTurns(this.ledger);
@@ -141,6 +159,15 @@ export class Profile implements WebhookProfile, ApiProfile {
     this.monitor.reconcile({ findings: ["gateway.not_served"] });
     this.#upkeep.reviewSettings();
     await this.#watch.start();
+  }
+
+  announce(): Promise<void> {
+    return this.#watch.announce();
+  }
+
+  /** The turns that this process is running. */
+  get running(): Turn[] {
+    return this.#workers.running;
   }
 
   work({ everyTurn = false } = {}): void {
@@ -189,7 +216,7 @@ export class Profile implements WebhookProfile, ApiProfile {
     this.#watch.halt();
     const ways = [this.listener, ...this.channels];
     await Promise.all([...ways.map((way) => way.close(TURN_GRACE)), this.#workers.stop(), this.#housekeeping.stop()]);
-    this.#watch.close();
+    await this.#watch.close();
     this.#membership?.leave();
     this.log.always("info", "Gateway stopped");
     this.log.close();
@@ -229,7 +256,9 @@ export class Profile implements WebhookProfile, ApiProfile {
       ...this.monitor.open.filter(({ finding }) => !STORAGE_FINDINGS.includes(finding)),
       ...this.host.problems(),
     ];
+    // What is true of all nodes' work would have a load balancer take every node out at once.
+    if (store.cluster) return [...(fault ? [fault] : []), ...known.filter(isOfThisNode)];
     if (fault) return [fault, ...known];
-    return [...known, ...(await openIncidents(store.read, this.name, "turn.parked"))];
+    return [...known, ...(await storedIncidents(store.read, this.name, "turn.parked"))];
   }
 }

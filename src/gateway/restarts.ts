@@ -2,11 +2,15 @@ import { existsSync } from "node:fs";
 import { UserError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { SECOND, within } from "../base/time.ts";
+import { currentOf, isTurnOf, rollOn, stepAway } from "../health/service/rolling.ts";
 import { ASKER_PATIENCE, changeWish, readWishes, refusal, TURN_PATIENCE, type Wish } from "../health/service/wishes.ts";
+import { changeOfLedger } from "../home/ledger-review.ts";
 import { readRequest, runningTurns } from "../ledger/claims.ts";
+import { onNodes } from "../ledger/nodes.ts";
 import { post } from "../ledger/offspring.ts";
 import { readParts } from "../ledger/outbox.ts";
 import type { Db, Turn } from "../ledger/types.ts";
+import type { Cluster } from "../store/cluster.ts";
 import type { Gateway } from "./gateway.ts";
 import type { Profile } from "./profile.ts";
 import { Setup } from "./setup.ts";
@@ -24,6 +28,9 @@ export class Restarts {
   #awaited: Map<string, number> | undefined;
   /** By profile, the wishes that an earlier process left. Acting on one would be a restart loop. */
   readonly #inherited = new Map<string, string[]>();
+  /** In a cluster, the wishes whose turn has come to this node, by profile. */
+  readonly #serving = new Map<string, string>();
+  #isSignalled = false;
   #work: Promise<void> = Promise.resolve();
   #timer: NodeJS.Timeout | undefined;
   #isClosed = false;
@@ -39,12 +46,13 @@ export class Restarts {
     if (!this.#isClosed) this.#timer = setTimeout(() => void this.watch(), LOOK_EVERY);
   }
 
-  /** A signal leaves no wish in the ledger, so it also works while that cannot be written. */
+  /** A signal leaves no wish in the ledger, so it also works while kerux.db cannot be written. It is for this node alone. */
   onSignal(): void {
     void this.#inTurn(async () => {
       const obstacle = await this.#obstacle();
-      if (obstacle) this.#logRefusal(obstacle);
-      else await this.#grant("SIGUSR1");
+      if (obstacle) return this.#logRefusal(obstacle);
+      await this.#grant("SIGUSR1");
+      this.#isSignalled = true;
     });
   }
 
@@ -73,14 +81,17 @@ export class Restarts {
       // The files may have changed while the turns ended, and it may be the turn itself that changed them.
       const obstacle = await this.#obstacle();
       if (obstacle) await this.#callOff(obstacle);
-      else {
+      else if (await this.#mayGo()) {
         this.close();
         return this.#fallDue();
       }
     }
+    const { store } = this.gateway;
     for (const { name } of this.#profiles) {
-      const wishes = await readWishes(this.gateway.store.read, name);
-      const inherited = this.#inherited.get(name) ?? wishes.map(({ id }) => id);
+      const wishes = await readWishes(store.read, name);
+      if (store.cluster && currentOf(wishes)) await this.#takePart(store.cluster, name);
+      // A cluster's wish names the processes that it is for.
+      const inherited = this.#inherited.get(name) ?? (store.cluster ? [] : wishes.map(({ id }) => id));
       this.#inherited.set(name, inherited);
       for (const wish of wishes) {
         const isOpen = wish.state === "asked" || wish.state === "granted";
@@ -89,6 +100,35 @@ export class Restarts {
         else if (!isOpen && wish.after && !wish.isTold) await this.#tell(name, wish, wish.after);
       }
     }
+  }
+
+  async #takePart(cluster: Cluster, profile: string): Promise<void> {
+    const { store } = this.gateway;
+    await rollOn(store, cluster, profile);
+    const wish = currentOf(await readWishes(store.read, profile));
+    if (!wish || !isTurnOf(cluster.node, wish) || this.#serving.get(profile) === wish.id) return;
+    await this.#grant(askerOf(wish), wish.after);
+    this.#serving.set(profile, wish.id);
+  }
+
+  /** In a cluster, not if the wish has been called off meanwhile. */
+  async #mayGo(): Promise<boolean> {
+    const { store } = this.gateway;
+    const { cluster } = store;
+    if (!cluster) return true;
+    const isWished = await store.write(async (tx) => {
+      const stepped = [];
+      for (const profile of this.#serving.keys()) stepped.push(await stepAway(tx, profile, cluster.node));
+      return stepped.includes(true);
+    });
+    if (isWished || this.#isSignalled) return true;
+    this.#forget();
+    return false;
+  }
+
+  #forget(): void {
+    [this.#awaited, this.#isSignalled] = [undefined, false];
+    this.#serving.clear();
   }
 
   #change(profile: string, wish: Wish, changes: Partial<Wish>): Promise<boolean> {
@@ -104,8 +144,9 @@ export class Restarts {
     }
     const after = await this.#ownTurn(wish.turnId);
     const others = (await this.#running()).filter(({ id }) => id !== wish.turnId).length;
-    if (await this.#change(profile, wish, { state: "granted", after, others }))
-      await this.#grant(wish.turnId ? `turn ${wish.turnId}` : "kerux gateway restart", after);
+    const isGranted = await this.#change(profile, wish, { state: "granted", after, others });
+    // A node waits for its turn.
+    if (isGranted && !this.gateway.store.cluster) await this.#grant(askerOf(wish), after);
   }
 
   async #grant(askedBy: string, after?: string): Promise<void> {
@@ -118,10 +159,13 @@ export class Restarts {
 
   async #callOff(cause: string): Promise<void> {
     this.#logRefusal(cause);
-    this.#awaited = undefined;
+    const { read, cluster } = this.gateway.store;
+    this.#forget();
     for (const { name } of this.#profiles) {
-      for (const wish of await readWishes(this.gateway.store.read, name))
-        if (wish.state === "granted") await this.#change(name, wish, { state: "refused", cause });
+      for (const wish of await readWishes(read, name)) {
+        if (wish.state === "granted" && (!cluster || isTurnOf(cluster.node, wish)))
+          await this.#change(name, wish, { state: "refused", cause: cluster ? onNodes([cluster.node], cause) : cause });
+      }
     }
   }
 
@@ -152,7 +196,8 @@ export class Restarts {
   }
 
   async #running(): Promise<Turn[]> {
-    const { read } = this.gateway.store;
+    const { read, cluster } = this.gateway.store;
+    if (cluster) return this.#profiles.flatMap(({ running }) => running);
     return (await Promise.all(this.#profiles.map(({ ledger }) => runningTurns(read, ledger)))).flat();
   }
 
@@ -173,9 +218,16 @@ export class Restarts {
       const fault = await settingsFault(profile);
       if (fault) return `It could not start again with these settings: ${profile.settings.mask(fault)}`;
     }
-    return undefined;
+    const { store, databaseUrl } = this.gateway;
+    if (store.cluster && store.fault) return `It could not start again without its database. ${store.fault}`;
+    const [first] = this.#profiles;
+    const change = first && changeOfLedger(first.setup.home, databaseUrl);
+    if (!change || change.isSame) return undefined;
+    return `It would leave its ledger behind. ${change.message} To change ledgers, stop every gateway and then start them.`;
   }
 }
+
+const askerOf = ({ turnId }: Wish): string => (turnId ? `turn ${turnId}` : "kerux gateway restart");
 
 async function settingsFault(profile: Profile): Promise<string | undefined> {
   profile.refresh();

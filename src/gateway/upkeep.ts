@@ -6,6 +6,8 @@ import { pairingProblems } from "../channels/chat/pairing-files.ts";
 import { describeShut } from "../channels/webhook/route-review.ts";
 import type { OpenRoute } from "../channels/webhook/routes.ts";
 import { STORAGE_FINDINGS, storageProblem } from "../health/storage.ts";
+import { changeOfLedger } from "../home/ledger-review.ts";
+import { saveCursor } from "../ledger/cursors.ts";
 import type { Intake } from "../ledger/intake.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { Monitor } from "../ledger/monitor.ts";
@@ -26,6 +28,8 @@ interface Parts {
   intake: Intake;
   monitor: Monitor;
   log: Log;
+  /** The one in use. */
+  databaseUrl: string | undefined;
   /** Another profile's routes whose turns run here. */
   guestRoutes(): OpenRoute[];
 }
@@ -35,6 +39,7 @@ export class Upkeep {
   #told = new Set<string>();
   #nextSkillAudit = 0;
   #nextPurge = 0;
+  #trying: Promise<void> | undefined;
 
   constructor(private readonly parts: Parts) {}
 
@@ -61,6 +66,7 @@ export class Upkeep {
     const findings = ["config.", "webhook.subscriptions_invalid", "webhook.route_invalid", "webhook.script_failed"];
     monitor.reconcile({ findings }, [...setup.brokenFiles, ...shut, ...scriptFaults]);
     this.#auditSkills();
+    this.#reviewDatabase();
     reviewModels(monitor, setup.settings);
     monitor.reconcile(PAIRING, pairingProblems(setup.home));
   }
@@ -74,6 +80,7 @@ export class Upkeep {
     if (fault) {
       // Raising it writes, which is also the test of whether storage is back.
       monitor.replace(storage, fault);
+      if (ledger.store.cluster) this.#tryAWrite();
       return false;
     }
     const isStorageBack = monitor.reconcile(storage);
@@ -105,8 +112,28 @@ export class Upkeep {
     const { settings } = setup;
     if (monitor.has(memory)) monitor.reconcile(memory, readStandingContext(settings, mainWindow(settings)).problems);
 
+    // Only the root's files count, and a named profile's settings do not show a change of those.
+    if (Date.now() >= this.#nextSkillAudit && setup.home.dir !== setup.home.root) this.#reviewDatabase();
     const isAuditDue = Date.now() >= this.#nextSkillAudit || monitor.has({ findings: SKILL_FINDINGS });
     return (isAuditDue && this.#auditSkills()) || isStorageBack;
+  }
+
+  /** A node's incidents do not go through the ledger's writer, so they cannot show that it works again. */
+  #tryAWrite(): void {
+    const { ledger, log } = this.parts;
+    this.#trying ??= ledger.store
+      .write((tx) => saveCursor(tx, ledger.profile, "storage_back", Date.now()))
+      .catch((error: unknown) => log.couldNot("write to the ledger", error))
+      .finally(() => {
+        this.#trying = undefined;
+      });
+  }
+
+  #reviewDatabase(): void {
+    const { setup, monitor, databaseUrl } = this.parts;
+    const evidence = setup.brokenFiles.length === 0 && changeOfLedger(setup.home, databaseUrl)?.message;
+    const finding = "cluster.url_changed";
+    monitor.reconcile({ findings: [finding] }, evidence ? [{ finding, subject: "database.url", evidence }] : []);
   }
 
   #auditSkills(): boolean {

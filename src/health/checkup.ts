@@ -69,7 +69,8 @@ export class Checkup {
       .map(({ id, subject, evidence }): Problem => ({ finding: id, subject, evidence: BY_DOCTOR + evidence[0] }));
     for (const { check, reason } of checks.skipped.filter(({ crashed }) => crashed))
       log.always("warn", `The check "${check}" could not run: ${reason}`);
-    monitor.reconcile(SCOPE, problems);
+    // The lead may have moved meanwhile.
+    if (this.profile.leads) monitor.reconcile(SCOPE, problems);
     log.debug("Check-up done", { checks: checks.run.length, problems: problems.length });
   }
 }

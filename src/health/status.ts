@@ -1,14 +1,22 @@
-import { CATALOGUE, type Problem } from "../base/findings.ts";
-import { runningGateway } from "../home/owner.ts";
+import { UserError } from "../base/errors.ts";
+import type { Problem } from "../base/findings.ts";
+import { describeDatabase } from "../base/network.ts";
+import { isLive, type NodeState } from "../base/node-report.ts";
+import { ledgerOf } from "../home/ledger-place.ts";
+import { isClustered } from "../home/ledger-review.ts";
+import { nearestWebhookUrl, nodesInHome } from "../home/node-files.ts";
+import { soleGateway } from "../home/owner.ts";
 import type { Home } from "../home/paths.ts";
 import { type Backlog, countBacklog } from "../ledger/inbox.ts";
-import { type Incident, openIncidents } from "../ledger/incidents.ts";
+import { explained, type Incident, storedIncidents } from "../ledger/incidents.ts";
 import { keyOf } from "../ledger/monitor.ts";
+import { incidentsOfNodes, readNodes } from "../ledger/nodes.ts";
+import { isSqlite } from "../store/dialect.ts";
 import type { Db } from "../store/store.ts";
 import { oldestWork, type Unfinished } from "./backlog.ts";
-import { readSigns, type Vitals } from "./vitals.ts";
+import { jointVitals, readSigns, type Vitals } from "./vitals.ts";
 
-export type ShownIncident = Omit<Incident, "id" | "profile" | "resolved_at">;
+export type ShownIncident = Incident;
 
 export interface ProfileStatus {
   name: string;
@@ -25,37 +33,75 @@ export interface ProfileStatus {
   incidents: ShownIncident[];
   /** Undefined without a gateway. */
   vitals: Vitals | undefined;
+  /** Empty on SQLite. In a cluster, the process that is described above is the one that leads. */
+  nodes: NodeState<Vitals>[];
 }
+
+type Processes = Pick<ProfileStatus, "running" | "frozen" | "pid" | "webhook_url" | "vitals" | "nodes" | "incidents">;
 
 /**
  * All that is known of a profile's health, as seen from any process.
  * @param ledger undefined where there is none yet, or why it cannot be read.
  */
 export async function readStatus(home: Home, ledger: Db | Error | undefined): Promise<ProfileStatus> {
-  const holder = runningGateway(home);
-  const { vitals, frozen } = holder ? await readSigns(home, holder.pid, () => !!runningGateway(home)) : NO_SIGNS;
-  const gateway = vitals || frozen ? runningGateway(home) : undefined;
   const db = ledger instanceof Error ? undefined : ledger;
+  const address = ledger instanceof Error ? addressOf(home) : undefined;
+  const isCluster = db ? !isSqlite(db) : !!address;
+  // A gateway that started before database.url was set is still there.
+  const processes = isCluster && !soleGateway(home) ? await lookAtNodes(home, db) : await lookAtGateway(home);
   const backlog = db ? await countBacklog(db, home.profile) : { queued: 0, running: 0, waiting: 0, owed: 0, parked: 0 };
-  const unstored: Problem[] = [
-    ...(ledger instanceof Error ? [{ ...UNREADABLE, evidence: ledger.message }] : []),
-    ...(vitals?.unstored ?? []),
-    ...(frozen ? [frozen] : []),
+  const unreadable = address ? ({ finding: "storage.unreachable", subject: address } as const) : UNREADABLE;
+  const all = [
+    ...(ledger instanceof Error ? [seenNow({ ...unreadable, evidence: ledger.message })] : []),
+    ...processes.incidents,
+    ...(db ? await storedIncidents(db, home.profile) : []),
   ];
-  const all = [...unstored.map(seenNow), ...(db ? await openIncidents(db, home.profile) : [])];
   const incidents = [...new Map(all.map((incident) => [keyOf(incident), incident])).values()];
-  const stranded = !gateway && Object.values(backlog).some((count) => count > 0);
+  const { running, frozen, pid, webhook_url, vitals, nodes } = processes;
+  const stranded = !running && Object.values(backlog).some((count) => count > 0);
   return {
-    ...{ name: home.profile, ok: incidents.length === 0 && !stranded, running: !!gateway, frozen: !!frozen, stranded },
-    ...{ pid: gateway?.pid, webhook_url: gateway?.webhook_url, backlog, incidents, vitals },
+    ...{ name: home.profile, ok: incidents.length === 0 && !stranded, running, frozen, stranded },
+    ...{ pid, webhook_url, backlog, incidents, vitals, nodes },
     oldest: db && (await oldestWork(db, home.profile))[0],
   };
+}
+
+async function lookAtGateway(home: Home): Promise<Processes> {
+  const holder = soleGateway(home);
+  const { vitals, frozen } = holder ? await readSigns(home, holder.pid, () => !!soleGateway(home)) : NO_SIGNS;
+  const gateway = vitals || frozen ? soleGateway(home) : undefined;
+  return {
+    ...{ running: !!gateway, frozen: !!frozen, pid: gateway?.pid, webhook_url: gateway?.webhook_url },
+    ...{ vitals, nodes: [], incidents: [...(vitals?.unstored ?? []), ...(frozen ? [frozen] : [])].map(seenNow) },
+  };
+}
+
+/** While PostgreSQL is away, the copies of their reports in the home have to do. */
+async function lookAtNodes(home: Home, db: Db | undefined): Promise<Processes> {
+  const nodes = db ? await readNodes<Vitals>(db, home.profile) : nodesInHome<Vitals>(home);
+  const live = nodes.filter(isLive);
+  const vitals = jointVitals(live);
+  return {
+    ...{ running: live.length > 0, frozen: live.length > 0 && live.every(({ state }) => state === "frozen") },
+    ...{ pid: vitals?.pid, webhook_url: nearestWebhookUrl(live), vitals, nodes },
+    incidents: incidentsOfNodes(nodes).map(explained),
+  };
+}
+
+function addressOf(home: Home): string | undefined {
+  try {
+    const { url } = ledgerOf(home);
+    return url && describeDatabase(url);
+  } catch (error) {
+    // That the setting is at fault is then what the caller has been told.
+    if (error instanceof UserError) return isClustered(home) ? "database.url" : undefined;
+    throw error;
+  }
 }
 
 const NO_SIGNS = { vitals: undefined, frozen: undefined };
 const UNREADABLE = { finding: "storage.unavailable", subject: "kerux.db" } as const;
 
 function seenNow(problem: Problem): ShownIncident {
-  const { title, remedy } = CATALOGUE[problem.finding];
-  return { ...problem, title, remedy, count: 1, first_seen: Date.now(), last_seen: Date.now() };
+  return { ...explained(problem), count: 1, first_seen: Date.now(), last_seen: Date.now() };
 }

@@ -3,8 +3,11 @@ import { join } from "node:path";
 import { readText } from "../base/files.ts";
 import type { Problem } from "../base/findings.ts";
 import { parseJsonObject } from "../base/json.ts";
+import { isLive, type NodeState } from "../base/node-report.ts";
 import { procFile } from "../base/processes.ts";
 import { formatDuration, SECOND, sleep } from "../base/time.ts";
+import { nodesInHome } from "../home/node-files.ts";
+import { soleGateway } from "../home/owner.ts";
 import type { Home } from "../home/paths.ts";
 
 /** How often a gateway renews its record. */
@@ -86,6 +89,21 @@ export class VitalsFile {
   }
 }
 
+/** The lead's record, with each last success and each fault taken from whichever of the nodes has it. */
+export function jointVitals(nodes: readonly NodeState<Vitals>[]): Vitals | undefined {
+  const all = nodes.toSorted((a, b) => Number(b.leads) - Number(a.leads)).map(({ vitals }) => vitals);
+  const join = <T extends Omit<ChannelVitals, "receiving">>(parts: T[]): T[] =>
+    Array.from(new Set(parts.map(({ name }) => name)), (name) => {
+      const same = parts.filter((part) => part.name === name);
+      const last = (key: "workedAt" | "receivedAt" | "sentAt"): number | undefined =>
+        Math.max(...same.map((part) => part[key] ?? 0)) || undefined;
+      const times = { workedAt: last("workedAt"), receivedAt: last("receivedAt"), sentAt: last("sentAt") };
+      return { ...(same[0] as T), ...times, fault: same.find(({ fault }) => fault)?.fault };
+    });
+  const [channels, providers] = [all.flatMap((each) => each.channels), all.flatMap((each) => each.providers)];
+  return all[0] && { ...all[0], channels: join(channels), providers: join(providers) };
+}
+
 export interface Signs {
   /** The last record of this gateway, fresh or not. */
   vitals: Vitals | undefined;
@@ -97,6 +115,9 @@ export interface Signs {
  * clock that was set, a machine that has just woken and a gateway that is starting raise no alarm.
  */
 export async function readSigns(home: Home, pid: number | undefined, isRunning: () => boolean): Promise<Signs> {
+  const nodes = nodesInHome<Vitals>(home).filter(isLive);
+  // Which of a cluster's nodes is frozen, the ledger says.
+  if (nodes.length > 0 && !soleGateway(home)) return { vitals: jointVitals(nodes), frozen: undefined };
   const read = (): Vitals | undefined =>
     parseJsonObject(readText(pathOf(home), { lenient: true }) ?? "") as Vitals | undefined;
   const first = read();

@@ -6,16 +6,18 @@ import { formatDuration, MINUTE, SECOND } from "../base/time.ts";
 import type { ChannelProfile } from "../channels/inlet.ts";
 import { milliseconds } from "../home/fields.ts";
 import { readCursor, saveCursor } from "../ledger/cursors.ts";
-import { openIncidents } from "../ledger/incidents.ts";
+import { storedIncidents } from "../ledger/incidents.ts";
 import type { Successes } from "../ledger/monitor.ts";
 import { describeTarget } from "../ledger/outbox.ts";
 import { Alerts } from "./alerts/alerts.ts";
+import { ClusterAlerts } from "./alerts/cluster-alerts.ts";
 import type { Trouble } from "./alerts/episodes.ts";
 import { alertTargets } from "./alerts/targets.ts";
 import { oldestWork, thrifty, type Unfinished } from "./backlog.ts";
 import { Checkup } from "./checkup.ts";
 import { WakingClock } from "./clock.ts";
 import { MemoryTrend } from "./memory.ts";
+import { NodeWatch } from "./node-watch.ts";
 import { Ping } from "./ping.ts";
 import { Sampler } from "./samples.ts";
 import { STORAGE_FINDINGS } from "./storage.ts";
@@ -37,6 +39,7 @@ export interface Watched {
   all: Set<Watch>;
   /** Faults of the process as a whole. */
   shared(): Problem[];
+  webhookUrl(): string | undefined;
   describe(): Pick<Vitals, "channels" | "providers">;
 }
 
@@ -47,16 +50,20 @@ export class Watch {
   readonly #memory = new MemoryTrend();
   readonly #stopping = new AbortController();
   readonly #supervisor: Supervisor;
-  readonly #alerts: Alerts;
+  readonly #alerts: Alerts | ClusterAlerts;
+  /** In a cluster, it takes the place of the file. */
+  readonly #node: NodeWatch | undefined;
   readonly #checkup: Checkup;
   readonly #ping: Ping;
   readonly #file: VitalsFile;
   readonly #sampler: Sampler;
   readonly oldestWork: () => Promise<Unfinished[]>;
   #timer: NodeJS.Timeout | undefined;
+  #soon: NodeJS.Immediate | undefined;
   #isEngaged = false;
   #isLooking = false;
-  #parked: Problem[] = [];
+  /** The open incidents that the ledger has, and the monitor may lack. */
+  #stored: Problem[] = [];
   #isReplyOwed = false;
   #written = { at: Number.NEGATIVE_INFINITY, hasFailed: false };
   #saved = { at: 0, text: "" };
@@ -67,11 +74,18 @@ export class Watch {
     setMaxListeners(0, signal);
     this.#profile = profile;
     this.#supervisor = new Supervisor(parts, profile.monitor, profile.log);
-    this.#alerts = new Alerts(profile, signal);
+    const { cluster } = profile.ledger.store;
+    this.#alerts = cluster ? new ClusterAlerts(profile, cluster, signal) : new Alerts(profile, signal);
+    this.#node =
+      cluster &&
+      new NodeWatch(profile, cluster, () => ({
+        ...{ isUp: this.#isEngaged, webhookUrl: watched.webhookUrl(), vitals: this.vitals() },
+        shared: this.#isFirst ? watched.shared() : [],
+      }));
     this.#checkup = new Checkup(profile, signal);
     this.#ping = new Ping(profile, signal);
     this.#file = new VitalsFile(profile.settings.home);
-    this.#sampler = new Sampler(profile.ledger, profile.log);
+    this.#sampler = new Sampler(profile.ledger, profile.log, cluster?.node);
     this.oldestWork = thrifty(() => oldestWork(profile.ledger.store.read, profile.name));
   }
 
@@ -84,6 +98,11 @@ export class Watch {
   get #listeners(): string[] {
     const teller = this.#canTell ? this : this.#lead;
     return teller ? alertTargets(teller.#profile.settings).first.map(describeTarget) : [];
+  }
+
+  /** It keeps what is true of the whole process. */
+  get #isFirst(): boolean {
+    return this.watched.all.values().next().value === this;
   }
 
   get #canTell(): boolean {
@@ -99,15 +118,23 @@ export class Watch {
     const { ledger, monitor, name } = this.#profile;
     Object.assign(monitor.successes, (await readCursor<Successes>(ledger.store.read, name, SUCCESSES))?.value);
     this.#saved.text = JSON.stringify(monitor.successes);
-    await this.#alerts.load();
+    if (this.#alerts instanceof Alerts) await this.#alerts.load();
     this.watched.all.add(this);
     this.#timer = setInterval(() => this.#round(), ROUND);
     this.publish();
   }
 
+  /** It is being served. Once this resolves, the other nodes and every command know of it. */
+  async announce(): Promise<void> {
+    await this.#node?.publish();
+    await this.#node?.succeed().catch((error: unknown) => this.#profile.log.couldNot("look for lost nodes", error));
+  }
+
   /** The start is over. */
   engage(): void {
+    if (this.#isEngaged) return;
     this.#isEngaged = true;
+    void this.#node?.publish();
   }
 
   /** Nothing is restarted or alerted on from here on, and a stop that hangs shows as a frozen gateway. */
@@ -117,11 +144,12 @@ export class Watch {
     this.watched.all.delete(this);
   }
 
-  close(): void {
+  async close(): Promise<void> {
     if (!this.#timer) return;
     this.#saveSuccesses();
     this.#sampler.save();
-    this.#file.remove();
+    if (this.#node) await this.#node.leave();
+    else this.#file.remove();
   }
 
   vitals(): Vitals {
@@ -143,6 +171,7 @@ export class Watch {
   publish(): void {
     const { hasFailed } = this.#written;
     this.#written = { at: this.#clock.now, hasFailed: false };
+    if (this.#node) return void this.#node.publish();
     try {
       this.#file.write(this.vitals());
     } catch (error) {
@@ -150,6 +179,15 @@ export class Watch {
       if (!hasFailed)
         this.#profile.log.always("warn", `\`kerux status\` will take this gateway for frozen: ${messageOf(error)}`);
     }
+  }
+
+  /** For a change that the other nodes should not have to wait for. Many in one tick cost one report. */
+  publishSoon(): void {
+    if (!this.#timer || this.#stopping.signal.aborted) return;
+    this.#soon ??= setImmediate(() => {
+      this.#soon = undefined;
+      this.publish();
+    });
   }
 
   #round(): void {
@@ -162,6 +200,8 @@ export class Watch {
     } catch (error) {
       log.error("Could not supervise the gateway's parts", error);
     }
+    // A server that does not answer holds each look up for long, and its outage must be told meanwhile.
+    if (this.#node && this.#profile.ledger.store.fault) this.#alerts.check(this.#news(), now, false);
     if (this.#isLooking) return;
     this.#isLooking = true;
     const looking = this.#readLedger().finally(() => {
@@ -173,14 +213,15 @@ export class Watch {
 
   #supervise(now: number, elapsedMs: number): void {
     const { ledger, monitor } = this.#profile;
-    const [first] = this.watched.all;
     if (!this.#isEngaged && now < LONGEST_START) return;
     this.#supervisor.check(now, elapsedMs);
     this.#memory.note(now, process.memoryUsage.rss());
     const { problem } = this.#memory;
-    monitor.reconcile({ findings: ["gateway.memory_growing"] }, problem && first === this ? [problem] : []);
-    this.#checkup.check(now, first === this);
-    this.#ping.check(now, !this.#supervisor.isStuck() && !ledger.store.fault && !monitor.has(STALLED));
+    monitor.reconcile({ findings: ["gateway.memory_growing"] }, problem && this.#isFirst ? [problem] : []);
+    if (this.#alerts instanceof Alerts || this.#alerts.hasTakenOver) {
+      this.#checkup.check(now, this.#isFirst);
+      this.#ping.check(now, !this.#supervisor.isStuck() && !ledger.store.fault && !monitor.has(STALLED));
+    }
     if (now - this.#saved.at >= SAVE_INTERVAL) this.#saveSuccesses();
   }
 
@@ -193,7 +234,8 @@ export class Watch {
     try {
       const work = await this.oldestWork();
       if (!this.#stopping.signal.aborted) this.#sampler.note(work[0] ? Date.now() - work[0].since : 0);
-      this.#parked = await openIncidents(ledger.store.read, name, "turn.parked");
+      this.#stored = await storedIncidents(ledger.store.read, name, this.#node ? undefined : "turn.parked");
+      await this.#node?.look([...this.watched.all].some((watch) => watch.#profile.leads));
       this.#isReplyOwed = work.some(({ state }) => state === "owed");
       const { stall_after } = settings.config.alerts;
       const late = work.find(({ since }) => this.#clock.since(since) >= milliseconds(stall_after));
@@ -206,20 +248,26 @@ export class Watch {
 
   #news(): Trouble[] {
     const isLead = this.#lead === this;
-    const isShared = ({ finding }: Problem): boolean => STORAGE_FINDINGS.includes(finding);
+    const isShared = ({ finding }: Problem): boolean =>
+      STORAGE_FINDINGS.includes(finding) || finding === "cluster.node_lost";
     const others = isLead ? [...this.watched.all].filter((watch) => !watch.#canTell) : [];
     const profile = this.#profile.name;
     return [
       ...this.#troubles().filter((trouble) => isLead || !isShared(trouble)),
       ...others.flatMap((watch) => watch.#troubles().filter((trouble) => !isShared(trouble))),
-      ...(isLead ? this.watched.shared().map((problem) => ({ ...problem, profile })) : []),
+      ...(isLead && !this.#node ? this.watched.shared().map((problem) => ({ ...problem, profile })) : []),
     ];
   }
 
   #troubles(): Trouble[] {
     const { monitor, settings, name } = this.#profile;
+    const isStorage = ({ finding }: Problem): boolean => STORAGE_FINDINGS.includes(finding);
+    // Each node tells of its own way to the database.
+    const open = this.#node
+      ? [...monitor.open.filter(isStorage), ...this.#node.incidents.filter((each) => !isStorage(each))]
+      : monitor.open;
     return (
-      [...monitor.open, ...this.#parked]
+      [...open, ...this.#stored]
         // When only an alert is held up, that is no news for another alert.
         .filter(({ finding }) => finding !== "delivery.failing" || this.#isReplyOwed)
         .map(({ finding, subject, evidence }) => ({

@@ -3,7 +3,9 @@ import { UserError } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
 import { parseJsonObject } from "../base/json.ts";
 import { type Lock, tryLock, waitForLock } from "../base/lock.ts";
+import { isLive } from "../base/node-report.ts";
 import { replaceFile } from "./edit.ts";
+import { isOnThisHost, nearestWebhookUrl, nodesInHome } from "./node-files.ts";
 import type { Home } from "./paths.ts";
 
 /** Long enough to outlast a command that is only looking at the lock. */
@@ -11,7 +13,10 @@ const LOCK_PATIENCE = 500;
 
 /** What a running gateway says about itself. Only the lock proves that it still runs. */
 export interface RunInfo {
-  pid?: number;
+  /** Absent for a node on another host. */
+  pid?: number | undefined;
+  /** In a cluster, the node that all but the address is of. */
+  node?: string;
   started_at?: string;
   webhook_url?: string | undefined;
 }
@@ -49,8 +54,23 @@ export function writeRunInfo(home: Home, webhookUrl?: string): void {
   replaceFile(home.runFile, `${JSON.stringify(info)}\n`, { durable: false });
 }
 
-/** The gateway that is serving the profile, if one is. */
+/** The gateway that is serving the profile, if one is. Of a cluster's nodes, it is the one that leads. */
 export function runningGateway(home: Home): RunInfo | undefined {
+  return soleGateway(home) ?? leadingNode(home);
+}
+
+function leadingNode(home: Home): RunInfo | undefined {
+  const nodes = nodesInHome(home).filter(isLive);
+  const node = nodes.find(({ leads, state }) => leads && state === "running") ?? nodes[0];
+  if (!node) return undefined;
+  return {
+    ...{ node: node.name, pid: isOnThisHost(node) ? node.pid : undefined },
+    ...{ started_at: new Date(node.startedAt).toISOString(), webhook_url: nearestWebhookUrl(nodes) },
+  };
+}
+
+/** The gateway that has the profile to itself, with its ledger in kerux.db. */
+export function soleGateway(home: Home): RunInfo | undefined {
   if (!existsSync(home.lock)) return undefined;
   const lock = tryLock(home.lock);
   lock?.release();

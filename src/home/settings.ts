@@ -1,7 +1,7 @@
 import type { Env } from "../base/fetch.ts";
 import { readText } from "../base/files.ts";
 import { asMapping, deepMerge, type KeyPath, leavesOf, type Mapping, nest, valueAt } from "../base/records.ts";
-import { createMask, isSecretName, type Mask } from "../base/secrets.ts";
+import { createMask, isSecretName, type Mask, passwordsIn } from "../base/secrets.ts";
 import { usedCredentials } from "./auth-file.ts";
 import { settingsFromEnv } from "./env-settings.ts";
 import { reviewKeys, reviewValues } from "./key-review.ts";
@@ -10,6 +10,7 @@ import { databaseUrlOf, URL_VARIABLE } from "./ledger-place.ts";
 import { Origins } from "./origins.ts";
 import type { Home } from "./paths.ts";
 import { type Config, configSchema } from "./schema.ts";
+import { browserSecrets } from "./sections/browser.ts";
 import { mcpSecrets } from "./sections/mcp.ts";
 import { ENV_NAME, type Normalised, normalise } from "./spellings.ts";
 import { expandVariables, unsetVariableIn, variablesIn } from "./variables.ts";
@@ -80,7 +81,7 @@ export function loadSettings(
   const parsed = configSchema.safeParse(deepMerge(data, ...blanks));
   if (!parsed.success) throw invalid(parsed.error.issues, data, origins);
 
-  const secrets = [...secretsIn({ ...data, ...env }), ...secretsIn(usedCredentials(home)), ...mcpSecrets(data)];
+  const secrets = [...secretsIn({ ...data, ...env }), ...secretsIn(usedCredentials(home)), ...mcpSecrets(data), ...browserSecrets(data)];
   return {
     home,
     config: parsed.data,
@@ -118,12 +119,12 @@ export function secretsIn(data: Mapping): string[] {
     const [name, value] = [String(path.at(-1)), typeof leaf === "object" ? "" : String(leaf)];
     if (/key_?env$/i.test(name)) return typeof data[value] === "string" ? [data[value]] : [];
     if (path.at(-2) === "coalesce" || path.includes("expect")) return [];
-    const password = /:\/\/[^\s/:@]*:([^\s/@]+)@/.exec(value)?.[1];
-    const secret =
-      password ?? (isSecretName(name) && value !== "INSECURE_NO_AUTH" && !unsetVariableIn(value) ? value : "");
+    const passwords = passwordsIn(value);
+    const isSecret = isSecretName(name) && value !== "INSECURE_NO_AUTH" && !unsetVariableIn(value);
     // Masking `postgres` or a JIRA_PROJECT_KEY would garble ordinary replies.
-    const isWord = /^([a-z]{1,12}|[A-Z]{1,12})$/.test(secret) && (!!password || /(?<!api)_key$/i.test(name));
-    return secret && !isWord ? [secret] : [];
+    const isWord = (secret: string): boolean => /^([a-z]{1,12}|[A-Z]{1,12})$/.test(secret);
+    if (passwords.length > 0) return passwords.filter((password) => !isWord(password));
+    return isSecret && value && !(isWord(value) && /(?<!api)_key$/i.test(name)) ? [value] : [];
   });
 }
 

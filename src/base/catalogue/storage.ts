@@ -8,6 +8,12 @@ export const STORAGE = {
     remedy: "Free disk space, or check the permissions of kerux.db. Work resumes by itself.",
     yieldsTo: ["disk.low", "storage.corrupt"],
   },
+  "storage.unreachable": {
+    level: "error",
+    title: "The ledger in PostgreSQL cannot be used",
+    cause: "The server is down, out of reach or full, or it refuses the user. Meanwhile new messages are refused.",
+    remedy: "Mend what the server's answer names; `kerux doctor` asks it again. Work resumes by itself.",
+  },
   "storage.corrupt": {
     level: "error",
     title: "kerux.db is damaged",

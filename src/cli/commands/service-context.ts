@@ -1,7 +1,9 @@
 import { UserError } from "../../base/errors.ts";
+import { isLive, type NodeState } from "../../base/node-report.ts";
 import { installedServices, manager } from "../../health/service/installed.ts";
 import { EVERY, type Service } from "../../health/service/types.ts";
-import { runningGateway } from "../../home/owner.ts";
+import { isOnThisHost, nodesInHome } from "../../home/node-files.ts";
+import { soleGateway } from "../../home/owner.ts";
 import { DEFAULT_PROFILE, type Home, homeOf, listProfiles, selectHome } from "../../home/paths.ts";
 import { loadSettings } from "../../home/settings.ts";
 import type { Options } from "../output.ts";
@@ -16,6 +18,8 @@ export interface Running {
   home: Home;
   profiles: string[];
   pid: number | undefined;
+  /** Its name in a cluster. */
+  node?: string;
 }
 
 export function chosenHome(options: ServiceOptions): Home {
@@ -43,16 +47,33 @@ export function chosenServices({ root, profile }: Home, { all, system }: Service
     .filter(({ isSystem }) => isSystem || !system);
 }
 
-/** The gateway processes that a command means, each once. */
-export function chosenGateways({ root, profile }: Home, { all }: ServiceOptions): Running[] {
+/** The nodes that a command means, each once, on whichever host. */
+export function chosenNodes({ root, profile }: Home, { all }: ServiceOptions): (Running & { state: NodeState })[] {
+  const nodes = new Map<string, Running & { state: NodeState }>();
+  for (const home of listProfiles(root).map((name) => homeOf(root, name))) {
+    for (const state of nodesInHome(home).filter(isLive)) {
+      const known = nodes.get(state.name) ?? { home, profiles: [], pid: state.pid, node: state.name, state };
+      known.profiles.push(home.profile);
+      nodes.set(state.name, known);
+    }
+  }
+  return [...nodes.values()].filter(({ profiles }) => all || profiles.includes(profile));
+}
+
+/** The gateway processes on this host that a command means, each once. */
+export function chosenGateways(chosen: Home, options: ServiceOptions): Running[] {
+  const [{ root, profile }, { all }] = [chosen, options];
   const gateways: Running[] = [];
   for (const home of listProfiles(root).map((name) => homeOf(root, name))) {
-    const running = runningGateway(home);
+    const running = soleGateway(home);
     const known = running?.pid && gateways.find(({ pid }) => pid === running.pid);
     if (known) known.profiles.push(home.profile);
     else if (running) gateways.push({ home, profiles: [home.profile], pid: running.pid });
   }
-  return gateways.filter(({ profiles }) => all || profiles.includes(profile));
+  return [
+    ...gateways.filter(({ profiles }) => all || profiles.includes(profile)),
+    ...chosenNodes(chosen, options).filter(({ state }) => isOnThisHost(state)),
+  ];
 }
 
 /** For a message about a failure, which a missing journal must not hide. */

@@ -1,9 +1,11 @@
 import { UserError } from "../../base/errors.ts";
+import { isLive } from "../../base/node-report.ts";
 import { oneLine } from "../../base/text.ts";
 import { formatDuration } from "../../base/time.ts";
 import { commandFor, manager, staleness } from "../../health/service/installed.ts";
 import type { Service, ServiceState } from "../../health/service/types.ts";
 import { liveHermesGateway } from "../../hermes/process.ts";
+import { isOnThisHost, nodesInHome } from "../../home/node-files.ts";
 import { runningGateway } from "../../home/owner.ts";
 import { type Home, homeOf, listProfiles } from "../../home/paths.ts";
 import { requireHome } from "../context.ts";
@@ -26,6 +28,8 @@ interface Report {
   service: { name: string; file: string; system: boolean; state: string; detail: string; enabled: boolean } | undefined;
   /** The gateway that runs is the service's, and was not started by hand. */
   managed: boolean;
+  /** In a cluster, those on every host. `pid` and `started_at` are then those of one on this host, if there is any. */
+  nodes: { name: string; host: string; pid: number; state: string; leads: boolean }[];
   notes: string[];
   output: string[];
 }
@@ -49,9 +53,17 @@ export function list(options: StatusOptions): Promise<void> {
 }
 
 async function examine(home: Home, { system = false, deep }: StatusOptions): Promise<Report> {
-  const running = runningGateway(home);
   const [service, ...others] = chosenServices(home, { system });
   const state = service && (await stateOf(service));
+  const nodes = nodesInHome(home).filter(isLive);
+  const here = nodes.filter(isOnThisHost);
+  const own = here.find(({ pid }) => pid === state?.pid) ?? here[0];
+  // Another host's node does not make this host's service well.
+  const running = own
+    ? { pid: own.pid, started_at: new Date(own.startedAt).toISOString() }
+    : service && nodes.length > 0
+      ? undefined
+      : runningGateway(home);
   const hermes = liveHermesGateway(home);
   const isDown = !running && state?.phase !== "stopped";
   const notes = [
@@ -72,6 +84,7 @@ async function examine(home: Home, { system = false, deep }: StatusOptions): Pro
       ...{ state: state.phase ?? "unknown", detail: state.detail, enabled: state.isEnabled ?? false },
     },
     managed: !!running?.pid && running.pid === state?.pid,
+    nodes: nodes.map(({ name, host, pid, state, leads }) => ({ name, host, pid, state, leads })),
     notes: notes.filter((note) => typeof note === "string"),
     output: service && (deep || isDown) ? await lastOutput(service, OUTPUT_LINES) : [],
   };
@@ -88,13 +101,24 @@ async function stateOf(service: Service): Promise<Partial<ServiceState> & { deta
 }
 
 function describe(report: Report, { full }: StatusOptions): string {
-  const { profile, running, pid, started_at, service, managed, notes, output } = report;
+  const { profile, running, pid, started_at, service, managed, nodes, notes, output } = report;
   const isKnown = service?.state !== "unknown";
   const age = started_at ? ` for ${formatDuration(Math.max(0, Date.now() - Date.parse(started_at)))}` : "";
   const how = managed || !isKnown ? "" : ", not started by a service of Kerux's";
   const boot = !isKnown ? "" : service?.enabled ? "; enabled" : "; not enabled, so it does not start at boot";
   const facts = [
-    ["Gateway", running ? `running${age} (pid ${pid})${how}` : "not running"],
+    [
+      "Gateway",
+      !running
+        ? "not running"
+        : !pid && nodes.length > 0
+          ? "running on other hosts"
+          : `running${age} (pid ${pid})${how}`,
+    ],
+    ...nodes.map((node) => [
+      "Node",
+      `${node.name}: ${node.leads ? "leads" : node.state}, pid ${node.pid} on ${node.host}`,
+    ]),
     ["Service", service ? `${service.name}: ${service.detail}${boot}` : "none; `kerux gateway install` makes one"],
     ...(service ? [["File", service.file]] : []),
   ];

@@ -7,14 +7,18 @@ import { endGateway, signalGateway } from "../../health/service/process.ts";
 import { EVERY, type Service } from "../../health/service/types.ts";
 import { until } from "../../health/service/until.ts";
 import { askForRestart, awaitReturn, type Desk, NoVerdict, TURN_PATIENCE } from "../../health/service/wishes.ts";
+import { portsOf } from "../../health/settings-digest.ts";
 import { liveHermesGateway } from "../../hermes/process.ts";
+import { isOnThisHost, nodesInHome } from "../../home/node-files.ts";
 import { runningGateway } from "../../home/owner.ts";
 import { DEFAULT_PROFILE, type Home, homeOf } from "../../home/paths.ts";
+import { loadSettings } from "../../home/settings.ts";
 import { withStore } from "../context.ts";
 import { print, remark } from "../output.ts";
 import {
   chosenGateways,
   chosenHome,
+  chosenNodes,
   chosenServices,
   lastOutput,
   type Running,
@@ -54,34 +58,77 @@ export async function stop(options: ServiceOptions): Promise<void> {
   });
   await forEach(
     gateways.filter(({ pid }) => !managed.includes(pid)),
-    async ({ home, pid }) => {
-      if (isOwn(pid)) return print(`Stopping the gateway (pid ${signalGateway(home, "SIGTERM")}).`);
-      if ((await endGateway(home)) === "stopped") return print(`Stopped the gateway (pid ${pid}).`);
-      print(`Killed the gateway (pid ${pid}), which had not stopped after 15 s. Its work resumes at the next start.`);
+    async (gateway) => {
+      const { pid, node } = gateway;
+      const who = node ? `node ${node}` : "the gateway";
+      if (isOwn(pid)) return print(`Stopping ${who} (pid ${signalGateway(gateway, "SIGTERM")}).`);
+      if ((await endGateway(gateway)) === "stopped") return print(`Stopped ${who} (pid ${pid}).`);
+      const then = node ? "Any other node takes over its work." : "Its work resumes at the next start.";
+      print(`Killed ${who} (pid ${pid}), which had not stopped after 15 s. ${then}`);
     },
   );
-  if (managed.length + gateways.length === 0 && !process.exitCode) print("No gateway was running.");
+  const elsewhere = chosenNodes(home, options).filter(({ state }) => !isOnThisHost(state));
+  if (managed.length + gateways.length === 0 && !process.exitCode)
+    print(`No gateway was running${elsewhere.length > 0 ? " on this host" : ""}.`);
+  if (elsewhere.length > 0)
+    print(`Still running on other hosts, where each must be stopped: ${elsewhere.map(({ node }) => node).join(", ")}.`);
 }
 
 export async function restart(options: ServiceOptions): Promise<void> {
   const home = chosenHome(options);
   const services = chosenServices(home, options);
   const gateways = chosenGateways(home, options);
-  if (services.length + gateways.length === 0) throw new UserError(`No gateway is running. ${HOW_TO_START}`);
+  const nodes = chosenNodes(home, options);
+  if (services.length + gateways.length + nodes.length === 0)
+    throw new UserError(`No gateway is running. ${HOW_TO_START}`);
   const idle = services.filter((service) => !gateways.some(({ profiles }) => profiles.includes(profileOf(service))));
-  await forEach(gateways, (gateway) => restartGateway(gateway, services));
+  await forEach(
+    gateways.filter(({ node }) => !node),
+    (gateway) => restartGateway(gateway, services),
+  );
+  await forEach(
+    options.all ? [...new Set(nodes.flatMap(({ profiles }) => profiles))] : [home.profile],
+    async (name) => {
+      const profile = homeOf(home.root, name);
+      // Those that serve an earlier profile too have been restarted with it.
+      const owed = nodesInHome(profile).filter((each) => nodes.some(({ node }) => node === each.name));
+      if (owed.length > 0)
+        await restartGently({
+          home: profile,
+          profiles: [name],
+          pid: owed
+            .filter(isOnThisHost)
+            .map(({ pid }) => pid)
+            .find(isOwn),
+        });
+    },
+  );
   await forEach(idle, (service) => startService(home, service));
 }
 
 /** For `gateway run --replace`. A service's gateway would only come back, and fail for as long as this one runs. */
 export async function makeWay(home: Home, options: ServiceOptions): Promise<void> {
-  const gateways = chosenGateways(home, options);
+  const here = chosenGateways(home, options);
+  const gateways = [
+    ...here.filter(({ node }) => !node),
+    ...(here.some(({ node }) => node) ? nodeInTheWay(home, options) : []),
+  ];
   for (const service of gateways.length > 0 ? chosenServices(home, options) : []) {
     const { pid } = await manager.state(service);
     if (pid && gateways.some((gateway) => gateway.pid === pid))
       throw new UserError(`${service.name} runs that gateway. Stop it first: ${commandFor(service, "stop")}`);
   }
-  for (const gateway of gateways) remark(`The gateway with pid ${gateway.pid} was ${await endGateway(gateway.home)}.`);
+  for (const gateway of gateways) remark(`The gateway with pid ${gateway.pid} was ${await endGateway(gateway)}.`);
+}
+
+/** Of this host's nodes, only one is replaced: the oldest that is set to listen where this one will. */
+function nodeInTheWay(home: Home, options: ServiceOptions): Running[] {
+  const ports = portsOf(loadSettings(home));
+  const isAlike = (theirs: number[]): boolean =>
+    theirs.join() === ports.join() || theirs.some((port) => port > 0 && ports.includes(port));
+  const alike = chosenNodes(home, options).filter(({ state }) => isOnThisHost(state) && isAlike(state.ports));
+  if (alike.length === 0) remark("No node on this host has this one's ports, so it joins them and replaces none.");
+  return alike.slice(0, 1);
 }
 
 /** One gateway's failure does not keep the others from their turn. */
@@ -111,7 +158,10 @@ async function startService({ root }: Home, service: Service): Promise<void> {
   const { phase, pid } = await manager.state(service);
   if (phase === "running") return print(`${service.name} is already running (pid ${pid}).`);
   const gateways = (): Running[] => chosenGateways(home, { all: service.serves === EVERY });
-  const [other] = gateways().filter((each) => each.pid !== pid);
+  const before = gateways();
+  // A node joins the others.
+  const [other] = before.filter((each) => each.pid !== pid && !each.node);
+  const isNew = ({ node }: Running): boolean => !node || before.every((each) => each.node !== node);
   const hermes = liveHermesGateway(home);
   const obstacle =
     staleness(service) ??
@@ -121,7 +171,7 @@ async function startService({ root }: Home, service: Service): Promise<void> {
   try {
     await manager.start(service);
     // launchd does not wait for the gateway to be ready.
-    if (!(await until(START_PATIENCE, () => gateways().length > 0)))
+    if (!(await until(START_PATIENCE, () => gateways().some(isNew))))
       throw new UserError("It is not serving after 30 s.");
   } catch (cause) {
     if (!(cause instanceof UserError)) throw cause;
@@ -156,6 +206,11 @@ function restartGently(gateway: Running): Promise<void> {
     if (wish.state === "done" && turnId) return print("The gateway has restarted. A turn restarts it only once.");
     if (wish.after || isOwn(pid))
       return print("The gateway restarts once this turn has ended and its reply is sent. Do not wait for it.");
+    if (wish.nodes) {
+      remark(`Restarting ${plural(wish.nodes, "node")}, one at a time. Each waits up to a minute for its own turns.`);
+      await awaitReturn(desk, wish);
+      return print(`Restarted ${plural(wish.nodes, "node")} of ${home.profile}. \`kerux status\` lists them.`);
+    }
     if (wish.others) remark(`Waiting for ${plural(wish.others, "running turn")}, for about a minute at most.`);
     await awaitReturn(desk, wish);
     printRestarted(gateway);
@@ -165,7 +220,7 @@ function restartGently(gateway: Running): Promise<void> {
 /** A signal gets no answer, so a refusal shows only as a gateway that stays. */
 async function restartBySignal(gateway: Running, why: StorageError): Promise<void> {
   const { home, pid } = gateway;
-  signalGateway(home, "SIGUSR1");
+  signalGateway(gateway, "SIGUSR1");
   remark(`Sent SIGUSR1 to pid ${pid}, since the ledger cannot be written: ${why.message}`);
   if (isOwn(pid)) return;
   if (!(await until(TURN_PATIENCE + START_PATIENCE, () => (runningGateway(home)?.pid ?? pid) !== pid)))

@@ -1,8 +1,10 @@
 import { StorageError } from "../../base/errors.ts";
+import { isLive, type NodeState } from "../../base/node-report.ts";
 import { formatBytes, plural } from "../../base/text.ts";
 import { formatDuration, formatLocalTime, SECOND } from "../../base/time.ts";
 import { type ProfileStatus, readStatus, type ShownIncident } from "../../health/status.ts";
 import type { ChannelVitals, Vitals } from "../../health/vitals.ts";
+import { webhookUrlOf } from "../../home/node-files.ts";
 import { type Home, homeOf, listProfiles } from "../../home/paths.ts";
 import type { Db } from "../../store/store.ts";
 import { requireHome, withStore } from "../context.ts";
@@ -32,13 +34,17 @@ const age = (time: number): string => formatDuration(Math.max(1, Math.round((Dat
 const last = (verb: string, time: number | undefined): string[] => (time ? [`${verb} ${age(time)} ago`] : []);
 
 function describe(profile: ProfileStatus): string {
-  const { name, running, frozen, stranded, pid, webhook_url, backlog, oldest, incidents, vitals } = profile;
+  const { name, running, frozen, stranded, pid, webhook_url, backlog, oldest, incidents, vitals, nodes } = profile;
   const counts = Object.entries(backlog).flatMap(([state, count]) => (count > 0 ? [`${count} ${state}`] : []));
-  const process = `${frozen ? "FROZEN" : "running"} (pid ${pid})${webhook_url ? `, webhooks at ${webhook_url}` : ""}`;
+  const alone = `(pid ${pid})${webhook_url ? `, webhooks at ${webhook_url}` : ""}`;
+  const where = nodes.length > 0 ? `on ${plural(nodes.filter(isLive).length, "node")}` : alone;
+  const process = `${frozen ? "FROZEN" : "running"} ${where}`;
   const wait = oldest ? `; the oldest for ${age(oldest.since)} (${oldest.id})` : "";
   return [
     `${name}: ${running ? process : "not running"}`,
     `  Messages: ${counts.join(", ") || "none unfinished"}${wait}${stranded ? ". They need `kerux gateway run`." : ""}`,
+    ...(nodes.length > 0 ? [table(nodes.map(nodeRow), "  ")] : []),
+    ...(vitals && nodes.length === 0 ? [describeProcess(vitals)] : []),
     ...(vitals ? describeVitals(vitals) : []),
     ...incidents.flatMap(({ title, finding, subject, first_seen, evidence, remedy }) => [
       `  ! ${title} (${finding}: ${subject}, since ${formatLocalTime(first_seen)})`,
@@ -48,7 +54,21 @@ function describe(profile: ProfileStatus): string {
   ].join("\n");
 }
 
-function describeVitals({ startedAt, memory, alertTargets, channels, providers, mcp = [] }: Vitals): string[] {
+function describeProcess({ startedAt, memory }: Vitals): string {
+  return `  Process: up ${age(startedAt)}, ${formatBytes(memory.rss)} of memory`;
+}
+
+function nodeRow(node: NodeState<Vitals>): string[] {
+  const { name, state, leads, pid, version, startedAt, silentMs, vitals } = node;
+  const doing = state === "running" ? (leads ? "leads" : state) : state.toUpperCase();
+  const facts =
+    state === "running"
+      ? [`up ${age(startedAt)}`, formatBytes(vitals.memory.rss), webhookUrlOf(node)]
+      : [`silent for ${age(Date.now() - silentMs)}`];
+  return ["node", name, doing, [`pid ${pid}`, `Kerux ${version}`, ...facts].filter(Boolean).join(", ")];
+}
+
+function describeVitals({ alertTargets, channels, providers, mcp = [] }: Vitals): string[] {
   const rows = [
     ...channels.map((channel) => ["channel", channel.name, channel.fault ?? "ok", successesOf(channel)]),
     ...providers.map(({ name, role, fault, workedAt }) => [
@@ -64,11 +84,7 @@ function describeVitals({ startedAt, memory, alertTargets, channels, providers, 
       [...(state === "connected" ? [plural(tools.length, "tool")] : []), ...last("answered", workedAt)].join(", "),
     ]),
   ];
-  return [
-    `  Process: up ${age(startedAt)}, ${formatBytes(memory.rss)} of memory`,
-    `  Alerts: ${alertTargets.join(", ") || "no target (set alerts.deliver)"}`,
-    table(rows, "  "),
-  ];
+  return [`  Alerts: ${alertTargets.join(", ") || "no target (set alerts.deliver)"}`, table(rows, "  ")];
 }
 
 function successesOf({ workedAt, receivedAt, sentAt }: ChannelVitals): string {
@@ -78,11 +94,12 @@ function successesOf({ workedAt, receivedAt, sentAt }: ChannelVitals): string {
 
 const iso = (time: number | undefined): string | null => isoTime(time ?? null);
 
-function profileJson({ oldest, incidents, vitals, stranded: _, ...plain }: ProfileStatus): object {
+function profileJson({ oldest, incidents, vitals, nodes, stranded: _, ...plain }: ProfileStatus): object {
   const stateOf = (fault: string | undefined): object => ({ ok: !fault, incident: fault ?? null });
   return {
     ...plain,
     incidents: incidents.map(incidentJson),
+    nodes: nodes.map(nodeJson),
     oldest: oldest
       ? { ...oldest, since: iso(oldest.since), age_seconds: Math.round((Date.now() - oldest.since) / SECOND) }
       : null,
@@ -110,10 +127,20 @@ function profileJson({ oldest, incidents, vitals, stranded: _, ...plain }: Profi
   };
 }
 
-function incidentJson(incident: ShownIncident): object {
-  const { finding, subject, title, evidence, remedy, count, first_seen, last_seen } = incident;
+function nodeJson(node: NodeState<Vitals>): object {
+  const { name, host, pid, state, leads, version, vitals } = node;
   return {
-    ...{ id: finding, subject, title, evidence, remedy, count },
+    ...{ name, host, pid, state, leads, version, node_version: node.nodeVersion },
+    ...{ started_at: iso(node.startedAt), heartbeat_at: iso(node.at), clock_ahead_ms: node.clockAhead ?? null },
+    webhook_url: webhookUrlOf(node) ?? null,
+    memory: { rss_bytes: vitals.memory.rss, heap_bytes: vitals.memory.heap },
+  };
+}
+
+function incidentJson(incident: ShownIncident): object {
+  const { finding, subject, title, evidence, remedy, count, first_seen, last_seen, nodes } = incident;
+  return {
+    ...{ id: finding, subject, title, evidence, remedy, count, nodes },
     ...{ first_seen: isoTime(first_seen), last_seen: isoTime(last_seen) },
   };
 }

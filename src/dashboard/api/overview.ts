@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import { UserError } from "../../base/errors.ts";
 import { type ProfileStatus, readStatus } from "../../health/status.ts";
+import { webhookUrlOf } from "../../home/node-files.ts";
 import { homeOf } from "../../home/paths.ts";
 import { lastAnswered } from "../../ledger/browse.ts";
 import type { Db } from "../../store/store.ts";
@@ -44,6 +45,11 @@ function describe(status: ProfileStatus): Omit<ProfileOverview, "lastSuccess" | 
     })),
     providers: (vitals?.providers ?? []).map(({ name, role, fault, workedAt }) => ({
       ...{ name, role, fault: fault ?? null, lastSuccess: workedAt ?? null },
+    })),
+    nodes: status.nodes.map((node) => ({
+      ...{ name: node.name, host: node.host, pid: node.pid, version: node.version },
+      ...{ state: node.state, leads: node.leads, startedAt: node.startedAt, heardAt: Date.now() - node.silentMs },
+      ...{ memory: node.vitals.memory.rss, webhookUrl: webhookUrlOf(node) ?? null },
     })),
     incidents: status.incidents.map(({ finding, subject, title, evidence, remedy, count, first_seen, last_seen }) => ({
       ...{ id: finding, subject, title, evidence, remedy, count, firstSeen: first_seen, lastSeen: last_seen },

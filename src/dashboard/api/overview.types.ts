@@ -40,6 +40,21 @@ export interface ProfileOverview {
   channels: ChannelOverview[];
   providers: ProviderOverview[];
   incidents: IncidentOverview[];
+  /** Empty on SQLite. In a cluster, `pid`, `startedAt` and `memory` are those of the node that leads. */
+  nodes: NodeOverview[];
+}
+
+export interface NodeOverview {
+  name: string;
+  host: string;
+  pid: number;
+  version: string;
+  state: "running" | "frozen" | "lost";
+  leads: boolean;
+  startedAt: number;
+  heardAt: number;
+  memory: number;
+  webhookUrl: string | null;
 }
 
 interface Standing {

@@ -6,6 +6,7 @@ import { formatLocalTime } from "../../base/time.ts";
 import { setEnvValue } from "../../home/env-file.ts";
 import { readFlag } from "../../home/fields.ts";
 import { ledgerOf } from "../../home/ledger-place.ts";
+import { ledgerName } from "../../home/ledger-review.ts";
 import { API_HOST, API_PORT } from "../../home/sections/api-server.ts";
 import { expandVariables } from "../../home/variables.ts";
 import { openIncidents } from "../../ledger/incidents.ts";
@@ -93,7 +94,10 @@ async function keruxFaults(profile: ProfileEvidence): Promise<Observation[]> {
     profile.kerux() && (await readLedger(ledgerOf(profile.home), (db) => openIncidents(db, profile.name)));
   const deaf = incidents?.find(({ finding }) => finding === "api.not_listening");
   if (!deaf) return [];
-  return fault("api.not_listening", `kerux.db, incident since ${formatLocalTime(deaf.first_seen)}: ${deaf.evidence}`);
+  return fault(
+    "api.not_listening",
+    `${ledgerName(profile.home)}, incident since ${formatLocalTime(deaf.first_seen)}: ${deaf.evidence}`,
+  );
 }
 
 async function hermesFaults(profile: ProfileEvidence, server: ApiServer): Promise<Observation[]> {

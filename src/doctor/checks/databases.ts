@@ -4,6 +4,7 @@ import type { FindingId } from "../../base/findings.ts";
 import { formatBytes } from "../../base/text.ts";
 import { indexFaults, isRebuildPending, rebuildIndexes, SEARCH_INDEXES } from "../../hermes/search-index.ts";
 import { stateDatabase } from "../../hermes/sessions.ts";
+import { isClustered } from "../../home/ledger-review.ts";
 import { markedDamage } from "../../store/damage.ts";
 import { examineDatabase, fileSize, type Health } from "../evidence/damage.ts";
 import type { ProfileEvidence } from "../evidence/profile.ts";
@@ -55,7 +56,7 @@ export const ledgerIntegrity: InstallCheck = {
   ids: ["storage.corrupt", "db.wal_oversized"],
   blocking: true,
   run({ main: { home }, profiles, scope }, skip) {
-    if (!existsSync(home.database)) return [];
+    if (!existsSync(home.database) || isClustered(home)) return [];
     // Nothing writes to a marked file, so however large it is, its damage must be found.
     const health = examineDatabase(home.database, scope.deep || markedDamage(home.database) !== undefined);
     return judgeDatabase("storage.corrupt", home.database, health, profiles, skip);

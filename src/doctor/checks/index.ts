@@ -1,6 +1,7 @@
 import type { Check, InstallCheck } from "../types.ts";
 import { apiServer } from "./api-server.ts";
 import { browser } from "./browser.ts";
+import { clusterNodes, databaseServer, ownDatabaseUrl } from "./cluster.ts";
 import { configParses, listsAreLists } from "./config-file.ts";
 import { keruxSupport, keysAreKnown, variablesAreSet } from "./config-keys.ts";
 import { cronJobs, heartbeat } from "./cron.ts";
@@ -64,6 +65,8 @@ export const PROFILE_CHECKS: readonly Check[] = [
   keruxWork,
   keruxPulse,
   keruxLog,
+  clusterNodes,
+  ownDatabaseUrl,
 ];
 
 export const INSTALL_CHECKS: readonly InstallCheck[] = [
@@ -71,6 +74,7 @@ export const INSTALL_CHECKS: readonly InstallCheck[] = [
   portsAreOwn,
   kanban,
   ledgerIntegrity,
+  databaseServer,
   dashboard,
   desktop,
   diskSpace,

@@ -5,10 +5,12 @@ import { HOUR } from "../../base/time.ts";
 import { hermesBoards, unimportedTasks } from "../../hermes/kanban.ts";
 import { readFlag } from "../../home/fields.ts";
 import { ledgerOf } from "../../home/ledger-place.ts";
+import { ledgerName } from "../../home/ledger-review.ts";
 import { givenUp } from "../../kanban/dispatch.ts";
 import { tasksInOrder, toTask } from "../../kanban/records.ts";
 import { Explainer } from "../../kanban/why.ts";
 import { openIncidents } from "../../ledger/incidents.ts";
+import { isSqlite } from "../../store/dialect.ts";
 import { column, rows } from "../../store/inspect.ts";
 import { readLedger } from "../../store/open.ts";
 import type { Db } from "../../store/store.ts";
@@ -64,7 +66,8 @@ export const kanban: InstallCheck = {
     } catch (error) {
       // The ledger's own checks report its damage, and one of an older format has no board yet.
       if (!(error instanceof StorageError) && !isSqliteError(error)) throw error;
-      if (!/no such table/.test(messageOf(error))) skip(`The board in kerux.db cannot be read: ${messageOf(error)}`);
+      if (!/no such table/.test(messageOf(error)))
+        skip(`The board in ${ledgerName(install.main.home)} cannot be read: ${messageOf(error)}`);
       return ofHermes;
     }
   },
@@ -72,15 +75,16 @@ export const kanban: InstallCheck = {
 
 async function ownFindings(db: Db, install: Install): Promise<Observation[]> {
   const { root } = install.scope;
+  const ledger = ledgerName(install.main.home);
   const found: Observation[] = [];
   for (const { name, kerux } of install.profiles) {
     for (const { finding, evidence } of kerux() ? await openIncidents(db, name) : []) {
       if (finding === "kanban.dispatch_failing")
-        found.push({ id: finding, subject: name, evidence: [`kerux.db, incident of profile ${name}: ${evidence}`] });
+        found.push({ id: finding, subject: name, evidence: [`${ledger}, incident of profile ${name}: ${evidence}`] });
     }
     for (const { finding, subject, evidence } of await givenUp(db, name)) {
       const remedy = `Read \`kerux kanban show ${subject}\` and remove the cause. Then \`kerux kanban unblock ${subject}\`.`;
-      found.push({ id: finding, subject, evidence: [`kerux.db: ${evidence}`], remedy });
+      found.push({ id: finding, subject, evidence: [`${ledger}: ${evidence}`], remedy });
     }
   }
   if (!install.profiles.some((profile) => profile.kerux())) return found;
@@ -97,10 +101,10 @@ async function ownFindings(db: Db, install: Install): Promise<Observation[]> {
       ? ["Nothing holds it back, so its dispatcher has stopped. Restart the gateway."]
       : await explainer.stuck(task);
     if (causes.length > 0)
-      lines.push(`kerux.db: ${task.id} became ${task.status} ${ago(task.moved_at)}. ${causes.join(" ")}`);
+      lines.push(`${ledger}: ${task.id} became ${task.status} ${ago(task.moved_at)}. ${causes.join(" ")}`);
   }
   const remedy = "Remove the cause shown. `kerux kanban diagnostics` lists every task that needs a person.";
-  const subject = install.main.home.database;
+  const subject = isSqlite(db) ? install.main.home.database : ledger;
   return lines.length > 0 ? [...found, { id: "kanban.stalled", subject, evidence: some(lines, 10), remedy }] : found;
 }
 

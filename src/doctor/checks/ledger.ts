@@ -3,10 +3,12 @@ import { parseJsonObject } from "../../base/json.ts";
 import { LogReader } from "../../base/log-reader.ts";
 import { plural } from "../../base/text.ts";
 import { formatLocalTime, HOUR } from "../../base/time.ts";
+import { SUCCEEDS } from "../../health/node-watch.ts";
 import { readSigns } from "../../health/vitals.ts";
 import { milliseconds } from "../../home/fields.ts";
 import { ledgerOf } from "../../home/ledger-place.ts";
-import { runningGateway } from "../../home/owner.ts";
+import { ledgerName } from "../../home/ledger-review.ts";
+import { soleGateway } from "../../home/owner.ts";
 import { STALL_AFTER } from "../../home/sections/health.ts";
 import { countBacklog, listTurns, type Status } from "../../ledger/inbox.ts";
 import { type Incident, openIncidents } from "../../ledger/incidents.ts";
@@ -32,6 +34,8 @@ const WHILE_RUNNING: readonly FindingId[] = [
   "telegram.conflict",
   "telegram.not_receiving",
   "storage.unavailable",
+  "storage.unreachable",
+  "cluster.url_changed",
   "storage.backlog_full",
   "storage.snapshot_failed",
   "gateway.not_served",
@@ -41,10 +45,12 @@ const WHILE_RUNNING: readonly FindingId[] = [
   "alerts.heartbeat_failing",
 ];
 
-function fromIncident({ finding, subject, evidence, count, first_seen }: Incident): Observation {
-  const holder = finding === "webhook.not_listening" ? describeHolder(Number(subject.split(":").at(-1))) : undefined;
+function fromIncident({ finding, subject, evidence, count, first_seen, nodes }: Incident, ledger: string): Observation {
+  // A node may be on another host.
+  const holder =
+    finding === "webhook.not_listening" && !nodes ? describeHolder(Number(subject.split(":").at(-1))) : undefined;
   const lines = [
-    `kerux.db, incident since ${formatLocalTime(first_seen)}, seen ${plural(count, "time")}: ${evidence}`,
+    `${ledger}, incident since ${formatLocalTime(first_seen)}, seen ${plural(count, "time")}: ${evidence}`,
     ...(holder ? [holder] : []),
   ];
   return { id: finding, subject: finding.startsWith("provider.") ? PROVIDER : subject, evidence: lines };
@@ -56,6 +62,7 @@ export const keruxWork: Check = {
   async run(profile) {
     const isRunning = !!profile.kerux();
     const isAnyRunning = isRunning || !!profile.sibling("default")?.kerux();
+    const ledger = ledgerName(profile.home);
     const found = await readLedger(ledgerOf(profile.home), async (db) => {
       const counts = await countBacklog(db, profile.name);
       const group = async (id: FindingId, statuses: Status[], count: number, after: number): Promise<Observation[]> => {
@@ -65,7 +72,7 @@ export const keruxWork: Check = {
             : [];
         const examples = turns.map(
           (turn) =>
-            `kerux.db: ${turn.id} (route ${turn.route}, received ${ago(turn.received_at)}) is ${turn.status}${turn.cause ? `: ${turn.cause}` : ""}`,
+            `${ledger}: ${turn.id} (route ${turn.route}, received ${ago(turn.received_at)}) is ${turn.status}${turn.cause ? `: ${turn.cause}` : ""}`,
         );
         const summary = `${plural(count, "message")}${isRunning || id === "turn.parked" ? "" : ", and no gateway is running; start it with `kerux gateway run`"}`;
         return turns.length > 0 ? [{ id, subject: "ledger", evidence: [summary, ...examples] }] : [];
@@ -77,7 +84,7 @@ export const keruxWork: Check = {
         FROM_TRAFFIC.includes(finding) ? last_seen >= profile.since : isAnyRunning && WHILE_RUNNING.includes(finding),
       );
       return [
-        ...incidents.map(fromIncident),
+        ...incidents.map((incident) => fromIncident(incident, ledger)),
         ...(await group("turn.parked", ["parked"], counts.parked, 0)),
         ...(await group(
           "turn.stalled",
@@ -96,9 +103,9 @@ export const keruxPulse: Check = {
   name: "Kerux's heartbeat",
   ids: ["gateway.frozen"],
   async run(profile) {
-    const gateway = profile.kerux();
+    const gateway = soleGateway(profile.home);
     if (!gateway) return [];
-    const { frozen } = await readSigns(profile.home, gateway.pid, () => !!runningGateway(profile.home));
+    const { frozen } = await readSigns(profile.home, gateway.pid, () => !!soleGateway(profile.home));
     return frozen ? [{ id: frozen.finding, subject: frozen.subject, evidence: [frozen.evidence] }] : [];
   },
 };
@@ -113,7 +120,11 @@ export const keruxLog: Check = {
     let isUp = false;
     let storage: string | undefined;
     for (const line of new LogReader(log).read()) {
-      const { msg, time, incident } = (/"Gateway st|storage\.unavailable/.test(line) && parseJsonObject(line)) || {};
+      const isWanted = /"Gateway st|storage\.unavailable/.test(line) || line.includes(SUCCEEDS);
+      const { msg, time, incident, node } = (isWanted && parseJsonObject(line)) || {};
+      if (msg === SUCCEEDS) deaths.push(Date.parse(String(time)));
+      // Nodes start and stop beside each other.
+      if (node) continue;
       if (msg === "Gateway started" && isUp) deaths.push(Date.parse(String(time)));
       if (msg === "Gateway started" || msg === "Gateway stopped")
         [isUp, storage] = [msg === "Gateway started", undefined];
@@ -124,7 +135,9 @@ export const keruxLog: Check = {
     }
     const recent = deaths.filter((time) => Date.now() - time < HOUR);
     const found: Observation[] =
-      storage && profile.kerux() ? [{ id: "storage.unavailable", subject: "kerux.db", evidence: [storage] }] : [];
+      storage && soleGateway(profile.home)
+        ? [{ id: "storage.unavailable", subject: "kerux.db", evidence: [storage] }]
+        : [];
     const evidence = [`${log}: ${plural(recent.length, "start")} in the last hour followed no clean stop`];
     return recent.length >= 3 ? [...found, { id: "gateway.crashing", subject: "gateway", evidence }] : found;
   },

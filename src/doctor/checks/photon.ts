@@ -7,6 +7,7 @@ import { setupOf } from "../../channels/photon/project.ts";
 import { judge, readHealth } from "../../channels/photon/record.ts";
 import { NoSystemd } from "../../hermes/units.ts";
 import { ledgerOf } from "../../home/ledger-place.ts";
+import { ledgerName } from "../../home/ledger-review.ts";
 import { readLedger } from "../../store/open.ts";
 import type { ProfileEvidence } from "../evidence/profile.ts";
 import { ago, isTraffic, linesFor, quote } from "../evidence/quote.ts";
@@ -85,7 +86,7 @@ async function servedByKerux(profile: ProfileEvidence): Promise<Observation[]> {
   const { finding, reason = "" } = judge(setupOf(profile.settings()), profile.kerux(), stored);
   const found: Observation[] = finding ? [{ id: finding, subject: "photon", evidence: [reason] }] : [];
   const gapAt = stored?.value.gapAt ?? 0;
-  const evidence = [`kerux.db: Photon refused the stored position ${ago(gapAt)}`];
+  const evidence = [`${ledgerName(profile.home)}: Photon refused the stored position ${ago(gapAt)}`];
   return gapAt >= profile.since ? [...found, { id: "photon.gap", subject: "photon", evidence }] : found;
 }
 

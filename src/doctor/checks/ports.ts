@@ -1,6 +1,8 @@
+import { isLive } from "../../base/node-report.ts";
 import { describeProcess, listenerOn } from "../../base/processes.ts";
 import { DEFAULT_HOST } from "../../channels/webhook/routes.ts";
 import type { LogLine } from "../../hermes/log.ts";
+import { isOnThisHost, nodesInHome } from "../../home/node-files.ts";
 import type { ProfileEvidence } from "../evidence/profile.ts";
 import { isTraffic, quote } from "../evidence/quote.ts";
 import type { Check, InstallCheck, Observation } from "../types.ts";
@@ -43,8 +45,10 @@ export const portsAreFree: Check = {
     const servers = serversOf(profile);
     const [log, hermes] = await Promise.all([profile.log(), profile.hermes()]);
     const gateway = hermes ?? profile.kerux();
+    const nodes = nodesInHome(profile.home).filter((node) => isLive(node) && isOnThisHost(node));
     return servers.flatMap(({ label, port }): Observation[] => {
       const listener = listenerOn(port);
+      if (nodes.some(({ pid }) => pid === listener?.pid)) return [];
       const failure = failedBind(log, port);
       const isOwn = gateway && listener && (listener.pid === gateway.pid || (!gateway.pid && !failure));
       if (isOwn || !(listener || (failure && hermes))) return [];

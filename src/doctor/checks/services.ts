@@ -151,7 +151,12 @@ export const gatewayProcess: Check = {
     const { pid = 0 } = gateway;
     const memory = Number(/VmRSS:\s+(\d+)/.exec(procFile(pid, "status") ?? "")?.[1]) * 1024;
     if (Number.isNaN(memory)) {
-      skip("the gateway's memory and open files cannot be read from /proc");
+      const isElsewhere = "node" in gateway && !gateway.pid;
+      skip(
+        isElsewhere
+          ? "the node that leads is on another host"
+          : "the gateway's memory and open files cannot be read from /proc",
+      );
       return [];
     }
     const files = openFilesOf(pid).length;

@@ -6,6 +6,7 @@ import { botOf, optionsOf, proxyVariables, tokenOf } from "../../channels/telegr
 import type { LogLine } from "../../hermes/log.ts";
 import { NoSystemd } from "../../hermes/units.ts";
 import { ledgerOf } from "../../home/ledger-place.ts";
+import { ledgerName } from "../../home/ledger-review.ts";
 import { readCursor } from "../../ledger/cursors.ts";
 import { readLedger } from "../../store/open.ts";
 import { probe } from "../evidence/probe.ts";
@@ -128,7 +129,10 @@ async function stalledKerux(profile: ProfileEvidence, pending: number): Promise<
   const last = await lastReception(profile);
   const quietSince = Math.max(last, Date.parse(profile.kerux()?.started_at ?? "") || 0);
   if (!receivingToken(profile) || !last || Date.now() - quietSince < KERUX_QUIET) return [];
-  const evidence = [`getWebhookInfo shows ${pending} pending updates`, `kerux.db: receiving last worked ${ago(last)}`];
+  const evidence = [
+    `getWebhookInfo shows ${pending} pending updates`,
+    `${ledgerName(profile.home)}: receiving last worked ${ago(last)}`,
+  ];
   const remedy = "Restart the gateway. It then answers the waiting messages.";
   return [{ id: "telegram.polling_stalled", subject: "telegram", evidence, remedy }];
 }

@@ -25,9 +25,11 @@ export class Alerts {
   #settings: Settings | undefined;
   #hadNoStorage = false;
 
+  /** @param options `isFromMemory` is for what one node tells beside the lead: it leaves no record, and no incident. */
   constructor(
     private readonly profile: ChannelProfile,
     private readonly stopped: AbortSignal,
+    private readonly options = { isFromMemory: false },
   ) {}
 
   /** Goes on from what the last process had told. */
@@ -59,6 +61,7 @@ export class Alerts {
         .filter(({ finding, subject }) => finding !== FINDING || subject !== recipient.name);
       log.inBackground("send an alert", recipient.update(news, round));
     }
+    if (this.options.isFromMemory) return;
 
     const problem = (subject: string, evidence: string): Problem => ({ finding: FINDING, subject, evidence });
     monitor.reconcile({ findings: [FINDING] }, [
@@ -84,7 +87,8 @@ export class Alerts {
     this.#recipients = new Map(recipients.map((recipient) => [recipient.name, recipient]));
   }
 
-  #save(tx: Db, changed: Saved["knowledge"] = {}): Promise<void> {
+  async #save(tx: Db, changed: Saved["knowledge"] = {}): Promise<void> {
+    if (this.options.isFromMemory) return;
     // Another target's alert may be in this same commit, and not yet in its recipient.
     const known = Array.from(this.#recipients, ([name, { knowledge }]): [string, Knowledge] => [
       name,

@@ -1,9 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { UserError } from "../../base/errors.ts";
+import { isLive } from "../../base/node-report.ts";
 import { MINUTE, SECOND } from "../../base/time.ts";
 import { runningGateway } from "../../home/owner.ts";
 import type { Home } from "../../home/paths.ts";
 import { readCursor, saveCursor } from "../../ledger/cursors.ts";
+import { readNodes } from "../../ledger/nodes.ts";
 import type { Db } from "../../store/store.ts";
 import { until } from "./until.ts";
 
@@ -38,6 +40,11 @@ export interface Wish extends Asker {
   /** How many other turns were running when it was granted. */
   others?: number;
   isTold?: boolean;
+  /** In a cluster: how many nodes ran when it was made, and the names of those that have yet to restart. */
+  nodes?: number;
+  waiting?: string[];
+  /** The node that has stopped for it, and all the names that its successor does not have. */
+  away?: { node: string; known: string[]; since: number } | undefined;
 }
 
 /** A way into the ledger: a store's, or a turn's. */
@@ -84,8 +91,11 @@ export async function askForRestart(desk: Desk, asker: Asker): Promise<Wish> {
 
 /** For an asker that outlives the gateway. @throws UserError when it does not come back. */
 export async function awaitReturn(desk: Desk, wish: Wish): Promise<void> {
-  if (await follow(desk, wish, "granted", RETURN_PATIENCE)) return;
-  throw new UserError("The gateway is not back after 3 minutes. See `kerux gateway status --deep` and `kerux logs`.");
+  const patience = RETURN_PATIENCE * (wish.nodes ?? 1);
+  if (await follow(desk, wish, "granted", patience)) return;
+  throw new UserError(
+    `The gateway is not back after ${patience / MINUTE} minutes. See \`kerux gateway status --deep\` and \`kerux logs\`.`,
+  );
 }
 
 async function addWish(tx: Db, profile: string, asker: Asker): Promise<Wish> {
@@ -99,6 +109,12 @@ async function addWish(tx: Db, profile: string, asker: Asker): Promise<Wish> {
       `The agent has restarted it ${AGENT_LIMIT} times in 10 minutes, so another is unlikely to help. A person can send /restart.`,
     );
   const wish: Wish = { ...asker, id: randomUUID(), at: Date.now(), state: "asked" };
+  // In the same order for every profile, so that two profiles' wishes do not take two nodes down at once.
+  const waiting = (await readNodes(tx, profile))
+    .filter(isLive)
+    .map(({ name }) => name)
+    .sort();
+  if (waiting.length > 0) Object.assign(wish, { nodes: waiting.length, waiting });
   await saveCursor(tx, profile, CURSOR, [...wishes, wish].slice(-KEPT));
   return wish;
 }

@@ -244,6 +244,15 @@ const LEDGER = `
 
 /** What only several nodes need. */
 const CLUSTER = `
+  -- What each node last said of itself. Whether it lives is told by its advisory lock.
+  CREATE TABLE nodes (
+    profile ${TEXT},
+    node ${TEXT},
+    at TIMESTAMPTZ NOT NULL,
+    report ${TEXT} NOT NULL,
+    PRIMARY KEY (profile, node)
+  );
+
   -- Rows that need a job. Each transaction empties it before it commits.
   CREATE TABLE wakes (turn_id ${TEXT}, part_id BIGINT);
   CREATE FUNCTION wake_turn() RETURNS trigger LANGUAGE plpgsql AS $$

@@ -16,7 +16,8 @@ export const tools: readonly ToolDefinition[] = [
       const desk: Desk = { home, db, write, signal };
       const wish = await askForRestart(desk, { turnId: origin.turnId, isAgent: true });
       if (wish.state === "granted" && wish.after) {
-        const note = "The gateway restarts after this turn, and says when it is back. Do not wait for it: reply now.";
+        const how = (wish.nodes ?? 1) > 1 ? `, its ${wish.nodes} nodes one at a time` : "";
+        const note = `The gateway restarts after this turn${how}, and says when it is back. Do not wait for it: reply now.`;
         return { success: true, restarted: false, note };
       }
       await awaitReturn(desk, wish);

@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import type { ChannelOverview, ProfileOverview } from "../../api/overview.types.ts";
 import { Badge, bytes, Card, duration, Facts, href, Notice, Prose, Time, type Tone } from "../kit/index.ts";
+import { Nodes } from "./nodes.tsx";
 
 function standingOf({ ok, running, frozen }: ProfileOverview): [Tone, string] {
   if (frozen) return ["bad", "Frozen"];
@@ -70,11 +71,11 @@ export function Profile({ profile, now }: { profile: ProfileOverview; now: numbe
   const { name, running, startedAt, memory, oldest, alertTargets, channels, providers, settingsFault } = profile;
   const [tone, standing] = standingOf(profile);
   const start = `kerux ${name === "default" ? "" : `-p ${name} `}gateway run`;
-  const gateway = [
-    startedAt && `up ${duration(now - startedAt)}`,
-    memory && bytes(memory),
-    profile.pid && `pid ${profile.pid}`,
-  ];
+  const live = profile.nodes.filter(({ state }) => state !== "lost").length;
+  const gateway =
+    live > 0
+      ? [`${live} ${live === 1 ? "node" : "nodes"}`]
+      : [startedAt && `up ${duration(now - startedAt)}`, memory && bytes(memory), profile.pid && `pid ${profile.pid}`];
   return (
     <Card
       title={
@@ -117,6 +118,7 @@ export function Profile({ profile, now }: { profile: ProfileOverview; now: numbe
           ))}
         </Parts>
       </div>
+      <Nodes profile={name} nodes={profile.nodes} now={now} />
     </Card>
   );
 }

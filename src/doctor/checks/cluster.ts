@@ -1,0 +1,194 @@
+import { existsSync } from "node:fs";
+import { sql } from "kysely";
+import { UserError } from "../../base/errors.ts";
+import { describeDatabase } from "../../base/network.ts";
+import { isLive, type NodeState } from "../../base/node-report.ts";
+import { plural } from "../../base/text.ts";
+import { formatDuration, SECOND, sleep } from "../../base/time.ts";
+import type { Vitals } from "../../health/vitals.ts";
+import { ledgerOf } from "../../home/ledger-place.ts";
+import { ignoredDatabaseUrl, isClustered } from "../../home/ledger-review.ts";
+import { nodesInHome } from "../../home/node-files.ts";
+import { incidentsOfNodes, readNodes } from "../../ledger/nodes.ts";
+import { leadLock } from "../../store/cluster.ts";
+import { readCursor } from "../../store/cursors.ts";
+import { readLedger } from "../../store/open.ts";
+import type { Db } from "../../store/store.ts";
+import type { Install } from "../evidence/install.ts";
+import type { Check, InstallCheck, Observation } from "../types.ts";
+
+const CONNECTIONS_EACH = 11;
+const LARGEST_SKEW = 2 * SECOND;
+/** A lead that moves, and a change of the settings, reach every node's report within this. */
+const SETTLING = 3 * SECOND;
+
+export const databaseServer: InstallCheck = {
+  name: "PostgreSQL",
+  ids: ["storage.unreachable", "cluster.few_connections", "cluster.not_durable", "cluster.not_migrated"],
+  async run(install) {
+    const { home } = install.main;
+    let subject = "database.url";
+    try {
+      const place = ledgerOf(home);
+      if (!place.url) return [];
+      subject = describeDatabase(place.url);
+      const seen = await readLedger(place, async (db) => ({
+        found: await judgeServer(db, subject, install),
+        isMigrated: !!(await readCursor(db, "", "migrated")),
+      }));
+      const evidence = [`${home.database} exists, and ${subject} has no record of a migration`];
+      const isLeftOut = existsSync(home.database) && !seen?.isMigrated;
+      return [
+        ...(seen?.found ?? []),
+        ...ifAny("cluster.not_migrated", subject, isLeftOut ? evidence : []),
+      ];
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      // Files that cannot be read are another check's, and need not mean PostgreSQL at all.
+      if (!isClustered(home) && "fault" in install.main.reading()) return [];
+      return [{ id: "storage.unreachable", subject, evidence: [error.message] }];
+    }
+  },
+};
+
+async function judgeServer(db: Db, subject: string, { profiles }: Install): Promise<Observation[]> {
+  const { rows } = await sql<{ fsync: string; server: number; role: number; database: number }>`
+    select current_setting('fsync') as fsync,
+      current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int as server,
+      (select case when rolsuper then -1 else rolconnlimit end from pg_roles where rolname = current_user) as role,
+      (select datconnlimit from pg_database where datname = current_database()) as database`.execute(db);
+  const { fsync, server, role, database } = rows[0] as (typeof rows)[number];
+  const nodes = (await Promise.all(profiles.map(({ name }) => readNodes(db, name)))).flat().filter(isLive);
+  const count = Math.max(1, new Set(nodes.map(({ name }) => name)).size);
+  const needed = CONNECTIONS_EACH * (count + 1);
+  const limits = [
+    ["max_connections, less those that are reserved,", server],
+    ["The user's CONNECTION LIMIT", role],
+    ["The database's CONNECTION LIMIT", database],
+  ] as const;
+  const evidence = limits
+    .filter(([, limit]) => limit >= 0 && limit < needed)
+    .map(([what, limit]) => `${what} is ${limit}, and ${plural(count, "node")} and a command may need ${needed}`);
+  return [
+    ...ifAny("cluster.few_connections", subject, evidence),
+    ...ifAny("cluster.not_durable", subject, fsync === "off" ? [`${subject} has fsync = off`] : []),
+  ];
+}
+
+function ifAny(id: Observation["id"], subject: string, evidence: string[]): Observation[] {
+  return evidence.length > 0 ? [{ id, subject, evidence }] : [];
+}
+
+export const clusterNodes: Check = {
+  name: "nodes",
+  ids: [
+    ...(["cluster.node_lost", "gateway.frozen", "cluster.no_lead", "cluster.local_state"] as const),
+    ...(["cluster.settings_differ", "cluster.versions_differ", "cluster.clock_differs"] as const),
+  ],
+  async run({ home, name }, skip) {
+    if (!isClustered(home)) return [];
+    const look = async (db: Db): Promise<Observation[]> => {
+      const nodes = await readNodes<Vitals>(db, name);
+      return [...judgeNodes(nodes), ...(await judgeLead(db, name, nodes.filter(isLive)))];
+    };
+    try {
+      const found = await readLedger(ledgerOf(home), async (db) => {
+        const first = await look(db);
+        if (!first.some(({ id, severity }) => !severity && PASSING.includes(id))) return first;
+        await sleep(SETTLING);
+        return look(db);
+      });
+      return found ?? [];
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      skip("PostgreSQL cannot be asked, so the nodes are judged by their reports in the home");
+      return judgeNodes(nodesInHome(home));
+    }
+  },
+};
+
+const PASSING: readonly string[] = ["cluster.no_lead", "cluster.settings_differ"];
+
+async function judgeLead(db: Db, profile: string, live: NodeState[]): Promise<Observation[]> {
+  if (live.some(({ leads }) => leads)) return [];
+  const found = { id: "cluster.no_lead", subject: profile } as const;
+  if (live.length === 0) {
+    const remedy = `If it is meant to run, start a node: kerux -p ${profile} gateway run`;
+    return [{ ...found, evidence: [`No node serves profile ${profile}`], remedy, severity: "info" }];
+  }
+  const { rows } = await sql<{ pid: number }>`select holders(${leadLock(profile)}) as pid`.execute(db);
+  const holder = rows[0] ? `The server's process ${rows[0].pid} holds its lock` : "Nobody holds its lock";
+  return [{ ...found, evidence: [`${plural(live.length, "node")} serve it, and none leads. ${holder}`] }];
+}
+
+export function judgeNodes(nodes: NodeState<Vitals>[]): Observation[] {
+  const live = nodes.filter(isLive);
+  const silent = incidentsOfNodes(nodes)
+    .filter(({ finding }) => finding === "cluster.node_lost" || finding === "gateway.frozen")
+    .map(
+      ({ finding, subject, evidence }): Observation => ({
+        id: finding,
+        subject,
+        evidence: [`${subject}: ${evidence}`],
+      }),
+    );
+
+  const sections = [...new Set(live.flatMap(({ settings }) => Object.keys(settings)))];
+  // Another version has other defaults, which would pass for other settings.
+  const peers = groups(live, ({ version }) => version);
+  const settings = [...peers.values()].flatMap((same) =>
+    sections.flatMap((section) => {
+      const sides = [...groups(same, (node) => node.settings[section] ?? "").values()];
+      return sides.length > 1 ? [`${section} differs: ${sides.map(namesOf).join(" | ")}`] : [];
+    }),
+  );
+  const versions = groups(live, ({ version, nodeVersion }) => `Kerux ${version} on Node ${nodeVersion.split(".")[0]}`);
+  const clocks = live
+    .filter(({ clockAhead = 0 }) => Math.abs(clockAhead) > LARGEST_SKEW)
+    .map(({ name, clockAhead = 0 }) => {
+      const skew = formatDuration(Math.round(Math.abs(clockAhead) / SECOND) * SECOND);
+      return `${name} is ${skew} ${clockAhead > 0 ? "ahead of" : "behind"} the database's clock`;
+    });
+  const of = (id: Observation["id"], evidence: string[]): Observation[] => ifAny(id, "nodes", evidence);
+  return [
+    ...silent,
+    ...of("cluster.settings_differ", settings),
+    ...of(
+      "cluster.versions_differ",
+      versions.size > 1 ? Array.from(versions, ([what, same]) => `${what}: ${namesOf(same)}`) : [],
+    ),
+    ...of("cluster.clock_differs", clocks),
+    ...of("cluster.local_state", live.length > 0 ? [...live.map(describeNode), ...whatIsLocal(live)] : []),
+  ];
+}
+
+function describeNode({ name, pid, host, leads }: NodeState): string {
+  return `${name} is pid ${pid} on ${host}${leads ? ", and leads" : ""}`;
+}
+
+function whatIsLocal(live: NodeState<Vitals>[]): string[] {
+  const servers = live.flatMap(({ vitals }) => vitals.mcp ?? []).filter(({ transport }) => transport === "stdio");
+  const names = [...new Set(servers.map(({ name }) => name))].join(", ");
+  return [
+    "Background processes, shells, browsers and files outside the home stay on the node that made them",
+    `Each node runs its own copy of every stdio MCP server${names && `: ${names}`}`,
+  ];
+}
+
+const namesOf = (nodes: readonly NodeState[]): string => nodes.map(({ name }) => name).join(", ");
+
+function groups<T>(items: readonly T[], keyOf: (item: T) => string): Map<string, T[]> {
+  const all = new Map<string, T[]>();
+  for (const item of items) all.set(keyOf(item), [...(all.get(keyOf(item)) ?? []), item]);
+  return all;
+}
+
+export const ownDatabaseUrl: Check = {
+  name: "database.url",
+  ids: ["cluster.url_ignored"],
+  run(profile) {
+    const reading = profile.reading();
+    const ignored = "settings" in reading && ignoredDatabaseUrl(reading.settings);
+    return ignored ? [{ id: "cluster.url_ignored", subject: "database.url", evidence: [ignored] }] : [];
+  },
+};
