@@ -4,7 +4,7 @@ import { isSecretName, MASK, maskUrl } from "../base/secrets.ts";
 import type { Settings } from "../home/settings.ts";
 
 /** What nodes may differ in: the way to the database, and where each listens. */
-const OWN = /^(database|dashboard)\.|^platforms\.(webhook|api_server)\.extra\.(host|port)$/;
+const OWN = /^(database|dashboard)(\.|$)|^platforms\.(webhook|api_server)\.extra\.(host|port)$/;
 
 /**
  * A digest of each section of the settings, and of each platform. A secret counts only as being set, since a digest

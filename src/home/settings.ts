@@ -81,7 +81,12 @@ export function loadSettings(
   const parsed = configSchema.safeParse(deepMerge(data, ...blanks));
   if (!parsed.success) throw invalid(parsed.error.issues, data, origins);
 
-  const secrets = [...secretsIn({ ...data, ...env }), ...secretsIn(usedCredentials(home)), ...mcpSecrets(data), ...browserSecrets(data)];
+  const secrets = [
+    ...secretsIn({ ...data, ...env }),
+    ...secretsIn(usedCredentials(home)),
+    ...mcpSecrets(data),
+    ...browserSecrets(data),
+  ];
   return {
     home,
     config: parsed.data,

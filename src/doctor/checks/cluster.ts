@@ -38,10 +38,7 @@ export const databaseServer: InstallCheck = {
       }));
       const evidence = [`${home.database} exists, and ${subject} has no record of a migration`];
       const isLeftOut = existsSync(home.database) && !seen?.isMigrated;
-      return [
-        ...(seen?.found ?? []),
-        ...ifAny("cluster.not_migrated", subject, isLeftOut ? evidence : []),
-      ];
+      return [...(seen?.found ?? []), ...ifAny("cluster.not_migrated", subject, isLeftOut ? evidence : [])];
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
       // Files that cannot be read are another check's, and need not mean PostgreSQL at all.
