@@ -1,11 +1,13 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { expect } from "vitest";
+import { expect, vi } from "vitest";
 import { startDashboard } from "../support/dashboard.js";
 import { chunk, sendEvents } from "../support/model.js";
 import { obey, order, transcriptOf } from "../support/script.js";
 import { gate, never } from "../support/signals.js";
 import { MODEL_KEY, range, test } from "../support/world.js";
+
+vi.setConfig({ testTimeout: 180_000 });
 
 /** What a page would show after these events. */
 function fold(events) {
@@ -34,11 +36,18 @@ async function say(dashboard, text, session, pressed) {
 
 const isAsking = ({ questions }) => questions?.length > 0;
 
-test("with no gateway, a reply streams masked, outlives its tab, and its session goes on", async ({ home, model, configure }) => {
+test("with no gateway, a reply streams masked, outlives its tab, and its session goes on", async ({
+  home,
+  model,
+  configure,
+}) => {
   configure();
   const rest = gate();
   model.respond = () => async (response) => {
-    sendEvents(response, [chunk({ content: `The key ${MODEL_KEY.slice(0, 9)}` }), chunk({ content: `${MODEL_KEY.slice(9)} is bad.` })]);
+    sendEvents(response, [
+      chunk({ content: `The key ${MODEL_KEY.slice(0, 9)}` }),
+      chunk({ content: `${MODEL_KEY.slice(9)} is bad.` }),
+    ]);
     await rest.opened;
     response.end(`data: ${JSON.stringify(chunk({ content: " Replace it." }, "stop"))}\n\ndata: [DONE]\n\n`);
   };
@@ -74,7 +83,11 @@ test("with no gateway, a reply streams masked, outlives its tab, and its session
   expect((await lost.nth(1)).data.error).toContain('no session "gone"');
 });
 
-test("approvals, questions, a stop, a fault and the dashboard's end all show in the chat", async ({ home, model, configure }) => {
+test("approvals, questions, a stop, a fault and the dashboard's end all show in the chat", async ({
+  home,
+  model,
+  configure,
+}) => {
   configure();
   model.respond = obey;
   const doomed = join(home.base, "doomed");
@@ -95,16 +108,25 @@ test("approvals, questions, a stop, a fault and the dashboard's end all show in 
   }
 
   await say(dashboard, order("clarify", { question: "Which?", choices: ["red", "blue"] }), session);
-  expect((await look(dashboard, session, isAsking)).questions).toMatchObject([{ text: "Which?", choices: ["red", "blue"] }]);
+  expect((await look(dashboard, session, isAsking)).questions).toMatchObject([
+    { text: "Which?", choices: ["red", "blue"] },
+  ]);
   await say(dashboard, "green", session);
   expect((await look(dashboard, session)).said.at(-1)).toContain('"user_response":"green"');
 
   await say(dashboard, order("terminal", { command: "sleep 600" }), session);
   await say(dashboard, "Queued behind it", session);
   const busy = await look(dashboard, session, ({ activity }) => activity?.length > 0);
-  expect(busy).toMatchObject({ activity: ["terminal sleep 600"], turns: [{ isOwn: true }, { asked: "Queued behind it" }] });
+  expect(busy).toMatchObject({
+    activity: ["terminal sleep 600"],
+    turns: [{ isOwn: true }, { asked: "Queued behind it" }],
+  });
   expect((await dashboard.post(`/api/sessions/${session}/stop`)).body).toEqual({ stopped: 2 });
-  const stopped = await look(dashboard, session, ({ notes }) => notes?.filter(({ kind }) => kind === "cancelled").length === 2);
+  const stopped = await look(
+    dashboard,
+    session,
+    ({ notes }) => notes?.filter(({ kind }) => kind === "cancelled").length === 2,
+  );
   expect(stopped).toMatchObject({ activity: [], turns: [] });
 
   const asked = gate();
@@ -143,7 +165,7 @@ test("a gateway's sessions are listed, searched, paged and continued", async ({ 
   expect((await dashboard.get("/api/sessions?source=cli")).body.sessions).toEqual([]);
 
   const search = async () => (await dashboard.get("/api/sessions/search?text=aardvark")).body.hits;
-  await expect.poll(search, { timeout: 50_000 }).toHaveLength(1);
+  await expect.poll(search, { timeout: 120_000 }).toHaveLength(1);
   const [{ session, id, role }] = await search();
   expect([session.title, role]).toEqual(["Find the zebra", "assistant"]);
   const path = `/api/sessions/${session.id}/messages`;

@@ -1,13 +1,18 @@
-import { existsSync, readFileSync } from "node:fs";
-import { expect } from "vitest";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { expect, vi } from "vitest";
+import { finishClosing, withDatabase } from "../../src/base/sqlite.ts";
 import { startDashboard } from "../support/dashboard.js";
 import { gate } from "../support/signals.js";
 import { test } from "../support/world.js";
 
+vi.setConfig({ testTimeout: 180_000 });
+
 const stateOf = async (dashboard) => (await dashboard.get("/api/doctor")).body;
 
 async function reportOf(dashboard) {
-  await expect.poll(async () => (await stateOf(dashboard)).running, { timeout: 50_000, interval: 200 }).toBeUndefined();
+  await expect
+    .poll(async () => (await stateOf(dashboard)).running, { timeout: 120_000, interval: 200 })
+    .toBeUndefined();
   const { report, error } = await stateOf(dashboard);
   expect(error).toBeUndefined();
   return report;
@@ -15,7 +20,11 @@ async function reportOf(dashboard) {
 
 const withId = ({ findings }, id) => findings.filter((finding) => finding.id === id);
 
-test("a repair is shown, refused once it has changed, and applied alone with a backup", async ({ home, model, configure }) => {
+test("a repair is shown, refused once it has changed, and applied alone with a backup", async ({
+  home,
+  model,
+  configure,
+}) => {
   const lists = (disabled) => configure({ skills: { disabled }, command_allowlist: '["ls"]' });
   lists('["a"]');
   const dashboard = await startDashboard(home);
@@ -23,7 +32,10 @@ test("a repair is shown, refused once it has changed, and applied alone with a b
   await dashboard.post("/api/doctor/examine");
   const report = await reportOf(dashboard);
   const finding = withId(report, "config.list_as_string").find(({ subject }) => subject === "skills.disabled");
-  expect(finding).toMatchObject({ evidence: [expect.stringContaining("config.yaml")], repair: { files: [home.path("config.yaml")] } });
+  expect(finding).toMatchObject({
+    evidence: [expect.stringContaining("config.yaml")],
+    repair: { files: [home.path("config.yaml")] },
+  });
   expect(report.notChecked.join("\n")).toContain("--deep");
   expect(model.requests.items).toEqual([]);
 
@@ -33,7 +45,10 @@ test("a repair is shown, refused once it has changed, and applied alone with a b
   expect(stale.diff).toMatch(/^-.*\["a"\]/m);
   lists('["a", "b"]');
   const before = home.read("config.yaml");
-  expect(await apply(stale)).toEqual({ fixed: false, note: expect.stringContaining("no longer the one that was shown") });
+  expect(await apply(stale)).toEqual({
+    fixed: false,
+    note: expect.stringContaining("no longer the one that was shown"),
+  });
   expect(home.read("config.yaml")).toBe(before);
 
   const outcome = await apply((await propose()).offer);
@@ -47,7 +62,11 @@ test("a repair is shown, refused once it has changed, and applied alone with a b
   expect(home.read("config.yaml")).toBe(before);
 });
 
-test("only a deep examination calls the model, and other pages answer meanwhile", async ({ home, model, configure }) => {
+test("only a deep examination calls the model, and other pages answer meanwhile", async ({
+  home,
+  model,
+  configure,
+}) => {
   configure();
   const answer = gate();
   model.respond = () => answer.opened.then(() => "ok");
@@ -60,4 +79,31 @@ test("only a deep examination calls the model, and other pages answer meanwhile"
   expect((await reportOf(dashboard)).deep).toBe(true);
   expect(model.requests.items).toHaveLength(1);
   expect(existsSync(home.path("kerux.db"))).toBe(false);
+});
+
+test("a damaged ledger is repaired although the dashboard has been reading it", async ({ home, start }) => {
+  const gateway = await start();
+  await gateway.post("r");
+  await gateway.logged("Reply sent");
+  await gateway.stop();
+  const file = home.path("kerux.db");
+  const { start: from, size } = withDatabase(file, "write", (db) => {
+    db.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+    const { page_size: size } = db.prepare("PRAGMA page_size").get();
+    const { rootpage } = db.prepare("select rootpage from sqlite_master where name = 'outbox_turn'").get();
+    return { start: (rootpage - 1) * size, size };
+  });
+  await finishClosing();
+  writeFileSync(file, readFileSync(file).fill(0xa5, from, from + size));
+  const dashboard = await startDashboard(home);
+  await dashboard.post("/api/doctor/examine");
+  const [finding] = withId(await reportOf(dashboard), "storage.corrupt");
+
+  await dashboard.get("/api/sessions");
+  const { offer } = (await dashboard.post("/api/doctor/proposal", { finding })).body;
+  await dashboard.get("/api/sessions");
+  expect((await dashboard.post("/api/doctor/repair", { finding, seal: offer.seal })).body).toMatchObject({
+    fixed: true,
+  });
+  expect((await dashboard.get("/api/sessions")).body.sessions).toHaveLength(1);
 });

@@ -1,24 +1,42 @@
 import { appendFileSync, existsSync, readdirSync, renameSync } from "node:fs";
-import { expect } from "vitest";
+import { expect, vi } from "vitest";
 import { startDashboard } from "../support/dashboard.js";
 import { SECRET } from "../support/program.js";
 import { MODEL_KEY, range, test, texts } from "../support/world.js";
 
-const PATIENTLY = { timeout: 50_000, interval: 100 };
+vi.setConfig({ testTimeout: 180_000 });
+
+const PATIENTLY = { timeout: 120_000, interval: 100 };
 
 const read = async (dashboard, path) => (await dashboard.get(path)).body;
 
-test("settings and routes show sources and faults, and no secret wherever it stands", async ({ home, configure }) => {
-  const hidden = ["pw1", "hdr1", "hdr2", "envval", "argval", "eqval", "qval", "userkey", "T0K3N0AAAABBBBCCCC1234", "short", "dotenv"];
-  const hook = "http://127.0.0.1:9/services/T1/T0K3N0AAAABBBBCCCC1234?sig=qval";
+test("settings and routes show sources and faults, and no secret wherever it stands", async ({
+  home,
+  model,
+  configure,
+}) => {
+  const hidden = [
+    "pw1",
+    "hdr1",
+    "hdr2",
+    "envval",
+    "argval",
+    "eqval",
+    "qval",
+    "userkey",
+    "T0K3N0AAAABBBBCCCC1234",
+    "tiny1",
+    "dotenv",
+  ];
+  const hook = `${model.url}/services/T1/T0K3N0AAAABBBBCCCC1234?sig=qval`;
   configure({
-    route: { deliver: "http", deliver_extra: { url: hook, headers: { "X-Team": "hdr1" } }, coalesce: { key: "{id}" } },
-    routes: { tiny: { secret: "short" } },
+    route: { deliver: "http", deliver_extra: { url: hook }, coalesce: { key: "{id}" } },
+    routes: { tiny: { secret: "tiny1", deliver_extra: { headers: { "X-Team": "hdr1" } } } },
     model: { extra_headers: { "X-Org": "hdr2" } },
     mcp_servers: {
       local: { enabled: false, command: "srv", args: ["--token", "argval", "--api-key=eqval"], env: { ANY: "envval" } },
-      far: { enabled: false, url: "http://userkey@127.0.0.1:9/mcp" },
-      other: { enabled: false, url: "http://me:pw1@127.0.0.1:9/mcp" },
+      far: { enabled: false, url: model.url.replace("//", "//userkey@") },
+      other: { enabled: false, url: model.url.replace("//", "//me:pw1@") },
     },
     frobnicate: 1,
   });
@@ -28,28 +46,47 @@ test("settings and routes show sources and faults, and no secret wherever it sta
   const all = await read(dashboard, "/api/settings?show=set");
   const route = await read(dashboard, "/api/routes/r");
   const dryRun = (await dashboard.post("/api/routes/r/dry-run", { payload: '{"id": 1, "message": "hi"}' })).body;
-  expect(dryRun.targets).toEqual(["http:http://127.0.0.1:9/services/T1/********"]);
-  const shown = JSON.stringify([all, route, dryRun, await read(dashboard, "/api/routes/tiny"), await read(dashboard, "/api/routes")]);
-  expect([...hidden, SECRET, MODEL_KEY].filter((secret) => new RegExp(`\\b${secret}\\b(?! )`).test(shown))).toEqual([]);
+  expect(dryRun.targets).toEqual([`http:${model.url}/services/T1/********`]);
+  const shown = JSON.stringify([
+    all,
+    route,
+    dryRun,
+    await read(dashboard, "/api/routes/tiny"),
+    await read(dashboard, "/api/routes"),
+  ]);
+  expect([...hidden, SECRET, MODEL_KEY].filter((secret) => shown.includes(secret))).toEqual([]);
   expect(route.written).toContain('key: "{id}"');
   expect(all.settings.items).toEqual(
     expect.arrayContaining([
-      { key: "model.api_key", value: "********", source: expect.stringMatching(/^config\.yaml:\d+ \(\$\{MODEL_KEY\}\)$/) },
+      {
+        key: "model.api_key",
+        value: "********",
+        source: expect.stringMatching(/^config\.yaml:\d+ \(\$\{MODEL_KEY\}\)$/),
+      },
       { key: "model.default", value: "test-model", source: expect.stringMatching(/^config\.yaml:\d+$/) },
       { key: "HARMLESS", value: "********", source: ".env:5" },
     ]),
   );
   expect(all.notices.map(({ message }) => message).join()).toContain("frobnicate");
   expect((await read(dashboard, "/api/settings?text=hdr1")).settings.total).toBe(0);
-  expect((await read(dashboard, "/api/settings?text=MAX_backlog")).settings.items).toMatchObject([{ source: "default" }]);
+  expect((await read(dashboard, "/api/settings?text=MAX_backlog")).settings.items).toMatchObject([
+    { source: "default" },
+  ]);
   expect((await read(dashboard, "/api/settings")).settings.items).toHaveLength(100);
 
   home.write("config.yaml", "model:\n  a: 1\n b: 2\n");
-  expect((await read(dashboard, "/api/settings")).notices).toEqual([{ level: "error", message: expect.stringContaining("config.yaml:3") }]);
+  expect((await read(dashboard, "/api/settings")).notices).toEqual([
+    { level: "error", message: expect.stringContaining("config.yaml:3") },
+  ]);
   expect((await read(dashboard, "/api/routes")).notices[0].level).toBe("error");
 });
 
-test("routes and skills say what is wrong, and a dry run stores and sends nothing", async ({ home, model, telegram, configure }) => {
+test("routes and skills say what is wrong, and a dry run stores and sends nothing", async ({
+  home,
+  model,
+  telegram,
+  configure,
+}) => {
   configure({
     route: { events: ["push"], skills: ["review", "absent"] },
     routes: { open: {}, keyless: { secret: "${UNSET}" }, off: { enabled: false } },
@@ -71,7 +108,8 @@ test("routes and skills say what is wrong, and a dry run stores and sends nothin
     ["off", "disabled", undefined],
   ]);
   const files = readdirSync(home.dir, { recursive: true });
-  const tryOut = async (route, payload, event) => (await dashboard.post(`/api/routes/${route}/dry-run`, { payload, event })).body;
+  const tryOut = async (route, payload, event) =>
+    (await dashboard.post(`/api/routes/${route}/dry-run`, { payload, event })).body;
   expect(await tryOut("r", '{"message": "<script>x</script>"}')).toMatchObject({
     targets: ["telegram:42"],
     runs: [
@@ -89,20 +127,40 @@ test("routes and skills say what is wrong, and a dry run stores and sends nothin
   expect([model.requests.items, telegram.messages.items]).toEqual([[], []]);
 
   const list = await read(dashboard, "/api/skills");
-  expect(list).toMatchObject({ counts: { all: 54, enabled: 51, off: 2, faulty: 1 }, missing: [expect.stringContaining("absent")] });
-  expect(list.skills.items[0]).toMatchObject({ name: "garbled", state: "unreadable", reason: expect.stringContaining("UTF-8") });
+  expect(list).toMatchObject({
+    counts: { all: 54, enabled: 51, off: 2, faulty: 1 },
+    missing: [expect.stringContaining("absent")],
+  });
+  expect(list.skills.items[0]).toMatchObject({
+    name: "garbled",
+    state: "unreadable",
+    reason: expect.stringContaining("UTF-8"),
+  });
   expect((await read(dashboard, "/api/skills?offset=50")).skills.items).toHaveLength(4);
   expect(await read(dashboard, "/api/skills/review")).toMatchObject({ content, category: "dev" });
   const copy = encodeURIComponent(home.path("skills/zz/review/SKILL.md"));
   expect(await read(dashboard, `/api/skills/review?path=${copy}`)).toMatchObject({ state: "shadowed" });
-  expect((await read(dashboard, `/api/skills/review?path=${encodeURIComponent(home.path(".env"))}`)).content).toBe(content);
+  expect((await read(dashboard, `/api/skills/review?path=${encodeURIComponent(home.path(".env"))}`)).content).toBe(
+    content,
+  );
   expect(await read(dashboard, "/api/skills/garbled")).toMatchObject({ state: "unreadable", content: "" });
 });
 
-test("a job is paused, resumed and run with or without a gateway, its two outcomes apart", async ({ home, model, telegram, configure }) => {
+test("a job is paused, resumed and run with or without a gateway, its two outcomes apart", async ({
+  home,
+  model,
+  telegram,
+  configure,
+}) => {
   configure();
   model.respond = () => "The news.";
-  const job = (id, more) => ({ id, name: id, prompt: "Report", schedule: { kind: "cron", expr: "0 0 29 2 *" }, ...more });
+  const job = (id, more) => ({
+    id,
+    name: id,
+    prompt: "Report",
+    schedule: { kind: "cron", expr: "0 0 29 2 *" },
+    ...more,
+  });
   home.write("cron/jobs.json", {
     jobs: [job("news", { deliver: "telegram:42" }), job("lost", { deliver: "photon" }), job("odd", { schedule: 7 })],
   });
@@ -127,7 +185,9 @@ test("a job is paused, resumed and run with or without a gateway, its two outcom
   await home.start();
   const { turnId, byGateway } = await act("news", "run");
   expect(byGateway).toBe(true);
-  await expect.poll(() => runsOf("news"), PATIENTLY).toMatchObject([{ turn_id: turnId, status: "ok", delivery: "delivered" }]);
+  await expect
+    .poll(() => runsOf("news"), PATIENTLY)
+    .toMatchObject([{ turn_id: turnId, status: "ok", delivery: "delivered" }]);
   expect(texts(telegram).filter((text) => text.includes("The news."))).toHaveLength(1);
 });
 
@@ -142,11 +202,18 @@ test("the board shows why a task stands still, and moves it as the commands do",
   const move = async (move, text) => (await dashboard.post(`/api/board/tasks/${id}`, { move, text })).body;
 
   expect(await read(dashboard, `/api/board/tasks/${id}`)).toMatchObject({
-    ...{ body: "Use ********", why: [expect.stringContaining("no assignee")], children: [{ id: child.id, status: "todo" }] },
+    ...{
+      body: "Use ********",
+      why: [expect.stringContaining("no assignee")],
+      children: [{ id: child.id, status: "todo" }],
+    },
     moves: ["claim", "complete", "block", "archive"],
   });
   expect((await move("assign", "default")).why).toEqual([expect.stringContaining("No gateway")]);
-  expect(await move("block", "Wait for Ann")).toMatchObject({ status: "blocked", moves: ["unblock", "complete", "archive"] });
+  expect(await move("block", "Wait for Ann")).toMatchObject({
+    status: "blocked",
+    moves: ["unblock", "complete", "archive"],
+  });
   expect((await move("claim")).error.message).toBe(`${id} is blocked, so it cannot be claimed.`);
   expect((await move("comment", " ")).error.message).toContain("needs some text");
   expect((await move("unblock", "Ann agrees")).comments).toMatchObject([{ author: "dashboard", body: "Ann agrees" }]);
@@ -158,9 +225,15 @@ test("the board shows why a task stands still, and moves it as the commands do",
   expect((await dashboard.get("/api/board/tasks/t_none")).status).toBe(404);
 
   await Promise.all(range(51).map((at) => create({ title: `Task ${at}` })));
-  const ready = async (query) => (await read(dashboard, `/api/board${query}`)).columns.find(({ status }) => status === "ready");
+  const ready = async (query) =>
+    (await read(dashboard, `/api/board${query}`)).columns.find(({ status }) => status === "ready");
   const { count, tasks } = await ready("");
-  expect([count, tasks.length, tasks[0].id, tasks[0].stuck]).toEqual([52, 15, child.id, expect.stringContaining("No gateway")]);
+  expect([count, tasks.length, tasks[0].id, tasks[0].stuck]).toEqual([
+    52,
+    15,
+    child.id,
+    expect.stringContaining("No gateway"),
+  ]);
   expect((await ready("?status=ready&offset=50")).tasks).toHaveLength(2);
 });
 

@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import { stringify } from "yaml";
 import * as z from "zod";
+import { oneLine } from "../../base/text.ts";
 import { reviewRoute } from "../../channels/webhook/route-review.ts";
 import { routeJson } from "../../channels/webhook/route-view.ts";
 import type { Route } from "../../channels/webhook/routes.ts";
@@ -21,7 +22,7 @@ function describer(setup: Setup): (route: Route) => RouteRow {
   const { settings, home } = setup;
   const skillProblems = setup.skillProblems();
   return (route) => {
-    const { name, state, origin, url, description, events, skills, deliver } = routeJson(route, settings);
+    const { name, state, origin, url, description, events, skills, deliver, prompt = "" } = routeJson(route, settings);
     const problems = [
       ...missingJobs([route], home),
       ...skillProblems.filter(({ subject }) => subject.startsWith(`${name}/`)),
@@ -30,7 +31,16 @@ function describer(setup: Setup): (route: Route) => RouteRow {
       ...reviewRoute(route, settings),
       ...problems.map(({ evidence }): Remark => ({ level: "warning", message: evidence })),
     ];
-    return { name, state, origin, url, description, events, skills, deliver, notices: masked(notices, maskLinks) };
+    return {
+      name,
+      state,
+      origin,
+      url,
+      events,
+      skills,
+      deliver,
+      ...masked({ description, notices, prompt: oneLine(prompt, 200) }, maskLinks),
+    };
   };
 }
 

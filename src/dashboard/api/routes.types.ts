@@ -7,6 +7,8 @@ export interface RouteRow {
   origin: string;
   url: string;
   description: string | undefined;
+  /** The start of it. */
+  prompt: string;
   events: string[];
   skills: string[];
   deliver: string | undefined;

@@ -23,11 +23,18 @@ const settingsOf = ({ var: { site, home } }: Call): Settings => site.setup(home.
 /** A hand-written job may hold anything in any field. */
 const textOf = (value: unknown): string | undefined => (value ? [value].flat().join(", ") || undefined : undefined);
 
+/** Hermes spells every interval in minutes. */
+function inLargerUnits(schedule: string): string {
+  const minutes = Number(/^every (\d+)m$/.exec(schedule)?.[1]);
+  if (minutes % 1440 === 0) return `every ${minutes / 1440}d`;
+  return minutes % 60 === 0 ? `every ${minutes / 60}h` : schedule;
+}
+
 function jobRow(job: JobView, { config }: Settings): JobRow {
   const { id, name, state, enabled, problem, warnings } = job;
   const timeOf = (written: unknown): number | undefined => parseTime(String(written), config.timezone) || undefined;
   return {
-    ...{ id, name, state, enabled, problem, warnings, schedule: job.schedule_display },
+    ...{ id, name, state, enabled, problem, warnings, schedule: inLargerUnits(job.schedule_display) },
     ...{ nextAt: state === "scheduled" ? timeOf(job.next_run_at) : undefined, lastAt: timeOf(job.last_run_at) },
     ...{ lastStatus: job.last_status, lastError: textOf(job.last_error) },
     lastDeliveryError: textOf(job.last_delivery_error),

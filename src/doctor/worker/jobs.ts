@@ -8,6 +8,7 @@ import { foldedUnder, notChecked, passed, verdict } from "../summary.ts";
 import type { Finding, Scope } from "../types.ts";
 import type { Examination, FindingKey, Offer, Outcome, Proposal, Request } from "./protocol.ts";
 
+const MOST_FINDINGS = 200;
 const GONE = "This fault no longer shows, so there is nothing to repair.";
 const CHANGED = "Not repaired, because the repair is no longer the one that was shown. Review it again.";
 
@@ -32,21 +33,21 @@ function aimAt(root: string): Aim {
 async function examineAll(scope: Scope, onProgress: OnProgress): Promise<Examination> {
   const report = await examine(scope, { onProgress });
   const aim = aimAt(scope.root);
-  const findings = report.findings
-    .filter((finding) => !finding.foldedUnder)
-    .map((finding) => {
-      const { id, subject, profile, severity, title, evidence } = finding;
-      const related = foldedUnder(finding, report).map(({ id, title, evidence }) => ({ id, title, evidence }));
-      return {
-        ...{ id, subject, profile, severity, title, evidence, related },
-        ...{
-          cause: CATALOGUE[id].cause,
-          remedy: aim(finding.remedy, profile),
-          repair: finding.repair && { files: finding.repair.files },
-        },
-      };
-    });
-  return { findings, notChecked: notChecked(report), verdict: verdict(report), passed: passed(report) };
+  const all = report.findings.filter((finding) => !finding.foldedUnder);
+  const findings = all.slice(0, MOST_FINDINGS).map((finding) => {
+    const { id, subject, profile, severity, title, evidence } = finding;
+    const related = foldedUnder(finding, report).map(({ id, title, evidence }) => ({ id, title, evidence }));
+    return {
+      ...{ id, subject, profile, severity, title, evidence, related },
+      ...{
+        cause: CATALOGUE[id].cause,
+        remedy: aim(finding.remedy, profile),
+        repair: finding.repair && { files: finding.repair.files },
+      },
+    };
+  });
+  const more = all.length - findings.length;
+  return { findings, more, notChecked: notChecked(report), verdict: verdict(report), passed: passed(report) };
 }
 
 /** `doctor --fix`, with a yes only for the repair that has this seal. Without a seal it changes nothing. */

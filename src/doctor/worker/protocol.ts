@@ -20,7 +20,10 @@ export interface ShownFinding extends FindingKey {
 }
 
 export interface Examination {
+  /** Worst first. */
   findings: ShownFinding[];
+  /** How many more there are. */
+  more: number;
   /** Each names its checks and says why. */
   notChecked: string[];
   verdict: string;

@@ -5,6 +5,7 @@ import {
   Badge,
   Button,
   Card,
+  capital,
   confirm,
   Diff,
   Disclosure,
@@ -71,6 +72,7 @@ export function Doctor({ query }: PageProps) {
         </Button>
       </PageHeader>
       {result && <RepairResult result={result} onDismiss={() => setResult(undefined)} />}
+      {!!report?.more && <Notice>{`${report.more} lesser findings are left out. \`kerux doctor\` lists all.`}</Notice>}
       {error && (
         <Notice tone="bad" title="The examination failed">
           {error}
@@ -127,7 +129,7 @@ function Findings({ findings, notChecked, onResult }: Reporting & { findings: Sh
           key={keyOf(finding)}
           title={
             <span class="finding-title">
-              <Badge tone={TONES[finding.severity]}>{finding.severity}</Badge> {finding.title}
+              <Badge tone={TONES[finding.severity]}>{capital(finding.severity)}</Badge> {finding.title}
             </span>
           }
           actions={<code>{finding.id}</code>}
@@ -182,7 +184,7 @@ function Details({ finding, onResult }: Reporting & { finding: ShownFinding }) {
       </p>
     ));
   return (
-    <>
+    <div class="finding stack">
       <Facts
         items={[
           ["Cause", <Prose key="cause" text={cause} />],
@@ -198,7 +200,7 @@ function Details({ finding, onResult }: Reporting & { finding: ShownFinding }) {
           </Button>
         </div>
       )}
-    </>
+    </div>
   );
 }
 

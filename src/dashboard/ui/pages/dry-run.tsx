@@ -102,7 +102,8 @@ function Plan({ plan }: { plan: Extract<DryRunView, { kind: "planned" }> }) {
           ["Panel", panel && `${panel.profiles.join(", ")}; quorum ${panel.quorum}`],
         ]}
       />
-      {runs.length === 0 && <Code text={message} label="the message" />}
+      <h3>The message</h3>
+      <Code text={message} label="the message" />
       {runs.map((run) => (
         <Prompt key={run.profile} run={run} />
       ))}
@@ -134,7 +135,9 @@ function Prompt({ run: { profile, system, prompt, skills, tools } }: { run: Plan
       <Disclosure summary={`System prompt, ${plural(system.length, "character")}`}>
         <Code text={system} label="the system prompt" />
       </Disclosure>
-      <Code text={prompt} label="the message" />
+      <Disclosure summary={`The message with its skills and notices, ${plural(prompt.length, "character")}`}>
+        <Code text={prompt} label="the whole message" />
+      </Disclosure>
     </div>
   );
 }

@@ -22,7 +22,7 @@ import { useStream } from "./use-stream.ts";
 
 const STEP = 200;
 const MOST = 2000;
-const TONES: Record<LogLine["level"], Tone> = { debug: "plain", info: "busy", warn: "warn", error: "bad" };
+const TONES: Record<LogLine["level"], Tone> = { debug: "plain", info: "plain", warn: "warn", error: "bad" };
 const LEVELS = [
   { value: "", label: "All levels" },
   { value: "info", label: "Info and worse" },

@@ -23,18 +23,22 @@ import { Filter, LEVEL_TONES, Pages, Remarks } from "./parts.tsx";
 function State({ route: { state, notices } }: { route: RouteRow }) {
   if (state === "open")
     return notices.length > 0 ? (
-      <Badge tone="warn">open, {plural(notices.length, "warning")}</Badge>
+      <Badge tone="warn">Open, {plural(notices.length, "warning")}</Badge>
     ) : (
-      <Badge tone="good">open</Badge>
+      <Badge tone="good">Open</Badge>
     );
-  return state === "disabled" ? <Badge>disabled</Badge> : <Badge tone="bad">shut: {state.replace("_", " ")}</Badge>;
+  return state === "disabled" ? <Badge>Disabled</Badge> : <Badge tone="bad">Shut: {state.replace("_", " ")}</Badge>;
+}
+
+function briefly(events: string[]): string {
+  return events.length > 2 ? `${events[0]} and ${events.length - 1} more` : events.join(", ") || "all";
 }
 
 const COLUMNS: Column<RouteRow>[] = [
   {
     title: "Route",
     kind: "main",
-    cell: ({ name, description, notices: [notice] }) => (
+    cell: ({ name, description, prompt, notices: [notice] }) => (
       <>
         <a class="row-link" href={href(["routes", name])}>
           {name}
@@ -44,13 +48,13 @@ const COLUMNS: Column<RouteRow>[] = [
             <Prose text={notice.message} />
           </p>
         ) : (
-          description && <p class="clip small muted">{description}</p>
+          <p class="clip small muted">{description ?? prompt}</p>
         )}
       </>
     ),
   },
   { title: "State", phone: "bare", cell: (route) => <State route={route} /> },
-  { title: "Events", kind: "wrap", cell: ({ state, events }) => state === "open" && (events.join(", ") || "all") },
+  { title: "Events", cell: ({ state, events }) => state === "open" && briefly(events) },
   { title: "Delivers to", cell: ({ deliver }) => deliver?.replaceAll(",", ", ") },
 ];
 

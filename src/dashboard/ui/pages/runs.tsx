@@ -4,6 +4,7 @@ import {
   Badge,
   Card,
   type Column,
+  capital,
   duration,
   Empty,
   href,
@@ -48,8 +49,11 @@ function columnsFor(job: string | undefined): Column<RunRow>[] {
   );
   return [
     { title: job ? "Started" : "Job", kind: "main", cell: main },
-    { title: "Run", cell: ({ status }) => <Badge tone={TONES[status]}>{status}</Badge> },
-    { title: "Delivery", cell: ({ delivery }) => delivery && <Badge tone={TONES[delivery]}>{delivery}</Badge> },
+    { title: "Run", cell: ({ status }) => <Badge tone={TONES[status]}>{capital(status)}</Badge> },
+    {
+      title: "Delivery",
+      cell: ({ delivery }) => delivery && <Badge tone={TONES[delivery]}>{capital(delivery)}</Badge>,
+    },
     { title: "Took", kind: "number", phone: "hidden", cell: ({ ms }) => ms !== undefined && duration(ms) },
     { title: "When", phone: "bare", cell: ({ at }) => <Time at={at} /> },
   ];

@@ -6,6 +6,7 @@ import {
   Card,
   Code,
   type Column,
+  capital,
   Empty,
   Facts,
   href,
@@ -33,7 +34,7 @@ const OUTCOMES: Record<string, [Tone, string]> = {
 
 const jobPath = (id: string): string => `/api/schedules/jobs/${encodeURIComponent(id)}`;
 
-const State = ({ job: { state } }: { job: JobRow }) => <Badge tone={TONES[state] ?? "plain"}>{state}</Badge>;
+const State = ({ job: { state } }: { job: JobRow }) => <Badge tone={TONES[state] ?? "plain"}>{capital(state)}</Badge>;
 
 function LastRun({ job: { lastAt, lastStatus } }: { job: JobRow }) {
   const [tone, outcome] = OUTCOMES[lastStatus ?? ""] ?? ["plain", lastStatus];

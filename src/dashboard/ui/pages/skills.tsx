@@ -29,14 +29,14 @@ const GROUPS: [SkillGroup, string][] = [
   ["all", "All"],
   ["enabled", "Enabled"],
   ["off", "Off"],
-  ["faulty", "With faults"],
+  ["faulty", "Faulty"],
 ];
 const FORMS = [
   { value: "read", label: "Formatted" },
   { value: "source", label: "Source" },
 ];
 
-const State = ({ state }: Pick<SkillRow, "state">) => <Badge tone={TONES[state] ?? "plain"}>{state}</Badge>;
+const State = ({ state }: Pick<SkillRow, "state">) => <Badge tone={TONES[state] ?? "plain"}>{capital(state)}</Badge>;
 
 function SkillCell({ name, path, state, reason, warnings: [warning], description }: SkillRow) {
   const tone = TONES[state] === "bad" ? "bad" : warning && !reason ? "warn" : "plain";

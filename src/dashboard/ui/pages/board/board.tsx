@@ -10,7 +10,6 @@ import {
   Notice,
   PageHeader,
   type PageProps,
-  Prose,
   Select,
   setQuery,
   Time,
@@ -23,6 +22,9 @@ import { Task } from "./task.tsx";
 
 /** The others appear once they hold a task. */
 const ALWAYS = ["ready", "running", "done"];
+
+/** The way out is on the task's own page. */
+const withoutCommand = (cause: string): string => cause.replace(/(?<=\.) [^.`]*`kerux .*| \(`kerux .*/s, "");
 
 export function Board({ parts: [id], query }: PageProps) {
   return id ? <Task key={id} id={id} /> : <Columns query={query} />;
@@ -111,11 +113,7 @@ function Column({
       {tasks.map(({ id, title, assignee, priority, movedAt, stuck }) => (
         <a key={id} class="task" href={href(["board", id])}>
           <strong class="clip two">{title}</strong>
-          {stuck && (
-            <span class="clip two small toned warn">
-              <Prose text={stuck} />
-            </span>
-          )}
+          {stuck && <span class="clip two small toned warn">{withoutCommand(stuck)}</span>}
           <span class="muted small">
             {assignee ?? "unassigned"} · {priority !== 0 && `priority ${priority} · `}
             <Time at={movedAt} />

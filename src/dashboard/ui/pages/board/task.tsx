@@ -5,6 +5,7 @@ import {
   Badge,
   Button,
   Card,
+  capital,
   Disclosure,
   duration,
   Facts,
@@ -129,7 +130,9 @@ function Runs({ task }: { task: TaskDetail }) {
         {task.runs.toReversed().map(({ id, turnId, profile, outcome, at, endedAt, text }) => (
           <li key={id} class="stack tight">
             <div class="row">
-              <Badge tone={outcome === "completed" ? "good" : outcome ? "warn" : "busy"}>{outcome ?? "running"}</Badge>
+              <Badge tone={outcome === "completed" ? "good" : outcome ? "warn" : "busy"}>
+                {capital(outcome?.replace("_", " ") ?? "running")}
+              </Badge>
               <span class="muted small grow">
                 {profile ?? "by hand"}, <Time at={at} />
                 {endedAt !== null && endedAt > at && `, took ${duration(endedAt - at)}`}

@@ -159,7 +159,7 @@ function SaidView(props: { said: Said; sessionId: string; isRewound: boolean; is
       )}
       {role === "user" && (
         <p class="message-time row muted">
-          {isRewound && <Badge>taken back</Badge>}
+          {isRewound && <Badge>Taken back</Badge>}
           <Time at={at} />
         </p>
       )}
