@@ -7,10 +7,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
+import { expect } from "vitest";
 import { commandOf, procFile } from "../../src/base/processes.ts";
 import { CHROMIUM, QUIET_FLAGS } from "./chromium.js";
 import { call, resultsOf } from "./script.js";
 import { Recording } from "./signals.js";
+import { test as base } from "./world.js";
 
 const FORM = `<title>Order</title><h1>Order a pizza</h1>
 <form method="post" action="/order">
@@ -24,6 +26,7 @@ const FORM = `<title>Order</title><h1>Order a pizza</h1>
 export async function startSite(host = "127.0.0.1") {
   const visits = new Recording();
   const orders = [];
+  const waiting = [];
   const server = createServer({ maxHeaderSize: 1 << 20 }, async (request, response) => {
     const { pathname, search } = new URL(request.url, "http://site");
     const query = decodeURIComponent(search.slice(1));
@@ -38,7 +41,8 @@ export async function startSite(host = "127.0.0.1") {
     else if (pathname === "/order") {
       orders.push(Object.fromEntries(new URLSearchParams(await text(request))));
       page(`<title>Done</title><p>Thank you, ${orders.at(-1).name}</p>`);
-    } else if (pathname !== "/never") response.writeHead(404, { "content-type": "text/html" }).end("No such page");
+    } else if (pathname === "/never") waiting.push(response);
+    else response.writeHead(404, { "content-type": "text/html" }).end("No such page");
   });
   server.on("upgrade", ({ headers }, socket) => {
     visits.add(`${headers.host.replace(/:\d+$/, "")}/socket`);
@@ -53,6 +57,9 @@ export async function startSite(host = "127.0.0.1") {
   return {
     ...{ visits, orders, port, at },
     html: (html, name) => at("/html", html, name),
+    answerLate() {
+      for (const response of waiting) response.end();
+    },
     close() {
       server.closeAllConnections();
       server.close();
@@ -149,3 +156,14 @@ export function descendantsOf(pid) {
   for (const member of family) family.push(...all.flatMap(([child, parent]) => (parent === member ? [child] : [])));
   return family.slice(1).filter(commandOf);
 }
+
+export const test = base.extend({
+  site: async ({ home: _ }, use) => {
+    const site = await startSite();
+    await use(site);
+    site.close();
+  },
+});
+
+export const failure = (pattern) => ({ success: false, error: expect.stringMatching(pattern) });
+export const noting = (pattern) => ({ notes: expect.arrayContaining([expect.stringMatching(pattern)]) });

@@ -1,24 +1,24 @@
 import { existsSync, readFileSync } from "node:fs";
 import { describe, expect, vi } from "vitest";
 import { commandOf, procFile } from "../../src/base/processes.ts";
-import { browsing, converse, descendantsOf, orderPizza, PIZZA, refOf, startSite } from "../support/browser.js";
+import {
+  browsing,
+  converse,
+  descendantsOf,
+  failure,
+  noting,
+  orderPizza,
+  PIZZA,
+  refOf,
+  test,
+} from "../support/browser.js";
 import { lacksChromium } from "../support/chromium.js";
 import { freePort } from "../support/http.js";
 import { obey, order } from "../support/script.js";
-import { test as base, MODEL_KEY, range } from "../support/world.js";
+import { MODEL_KEY, range } from "../support/world.js";
 
 vi.setConfig({ testTimeout: 180_000 });
 
-const test = base.extend({
-  site: async ({ home: _ }, use) => {
-    const site = await startSite();
-    await use(site);
-    site.close();
-  },
-});
-
-const failure = (pattern) => ({ success: false, error: expect.stringMatching(pattern) });
-const noting = (pattern) => ({ notes: expect.arrayContaining([expect.stringMatching(pattern)]) });
 const allEnded = (pids) => expect.poll(() => pids.filter(commandOf), { timeout: 60_000 }).toEqual([]);
 const workerOf = (gateway) => descendantsOf(gateway.child.pid).find((pid) => /browser-worker/.test(commandOf(pid)));
 const scratchOf = (worker) => commandOf(worker).split(" ").at(-1);
@@ -71,9 +71,12 @@ describe.skipIf(lacksChromium)("a local Chromium", () => {
     const inner = site.html("<button onclick='this.textContent=`Inner done`'>Inner</button>", "localhost");
     const busy = await use("navigate", {
       url: site.html(`<button onclick="this.remove()">Once [ref=e1]</button><a href="/who" target="_blank">Tab</a>
+        <input value="plain"><input type="password" value="hunter2"><input type="password" aria-label="Key: x" placeholder="Yours" value="hunter3">
         <img src="/cat.png" alt="A cat"><iframe src="${inner.replaceAll("'", "%27")}"></iframe>
         <div style="height:5000px"></div><script>console.warn("careful"); throw new Error("broken")</script>`),
     });
+    expect(busy.snapshot).toContain("plain");
+    expect(busy.snapshot).not.toContain("hunter");
     await use("click", { ref: refOf(busy, "Once") });
     expect(await use("click", { ref: refOf(busy, "Once") })).toMatchObject(failure(/is not on the page now/));
     await use("click", { ref: refOf(await use("snapshot"), 'button "Inner"') });
@@ -130,6 +133,7 @@ describe.skipIf(lacksChromium)("a local Chromium", () => {
     expect(await use("navigate", { url: site.at("/missing") })).toMatchObject({ success: true, status: 404 });
     const closed = `http://127.0.0.1:${await freePort()}/`;
     expect(await use("navigate", { url: closed })).toMatchObject(failure(/did not load.*ECONNREFUSED/));
+    expect(await use("snapshot")).toMatchObject(failure(/did not load. Use browser_back/));
 
     // Each conversation has its own cookies.
     await use("navigate", { url: site.at("/login", "ann") });

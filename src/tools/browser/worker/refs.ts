@@ -1,7 +1,9 @@
 import type { Locator, Page } from "playwright-core";
 import { UserError } from "../../../base/errors.ts";
+import { MASK } from "../../../base/secrets.ts";
 import { isControl } from "../tree.ts";
 import { staleRef } from "../types.ts";
+import { pageHasMovedOn } from "./explain.ts";
 
 /** Role and name, then attributes, then text. Matched from the start, so that a page's words cannot pass for a ref. */
 const LINE = /^(\s*- '?[a-z]+(?: "(?:[^"\\]|\\.)*"| \/.*?\/(?= \[))?)((?: \[[^\]]*\])*)(.*)$/;
@@ -26,7 +28,7 @@ export class Refs {
   }
 
   async snapshot(page: Page): Promise<string> {
-    const lines = (await page.ariaSnapshot({ mode: "ai" })).split("\n");
+    const lines = (await hidePasswords(page, await page.ariaSnapshot({ mode: "ai" }))).split("\n");
     const known = new Map<string, Known>();
     const renamed = lines.map((line) => {
       const [, head = "", attributes = "", rest = ""] = LINE.exec(line) ?? [];
@@ -53,4 +55,19 @@ export class Refs {
   get controls(): Known[] {
     return [...this.#known.values()].filter((element) => element.isControl);
   }
+}
+
+/** A field's line with its value, which comes on a line of its own after a placeholder. */
+const FILLED = /^(\s*- '?textbox .*?\[ref=(\w+)\][^:\n]*:(?:\n\s*- \/placeholder: .*\n\s*- text:)?) .+$/gm;
+
+/** Playwright spells out what a password field holds, which the user's browser may have filled in. */
+async function hidePasswords(page: Page, tree: string): Promise<string> {
+  const secret = await Promise.all(
+    Array.from(tree.matchAll(FILLED), async ([, , ref]) => {
+      const field = page.locator(`aria-ref=${ref}`);
+      const type = await field.evaluate((input) => input.type ?? "", null, { timeout: 5000 }).catch(pageHasMovedOn);
+      return type === undefined || type === "password" ? [ref] : [];
+    }),
+  );
+  return tree.replace(FILLED, (line, head, ref) => (secret.flat().includes(ref) ? `${head} ${MASK}` : line));
 }

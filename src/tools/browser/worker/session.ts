@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import type { CDPSession, Page } from "playwright-core";
+import { type CDPSession, errors, type Page } from "playwright-core";
 import { UserError } from "../../../base/errors.ts";
 import { isHttpUrl } from "../../../base/network.ts";
 import { oneLine } from "../../../base/text.ts";
@@ -10,7 +10,7 @@ import { perform } from "./actions.ts";
 import { refusalOfMethod } from "./cdp-rules.ts";
 import { type Connection, connect } from "./connect.ts";
 import { Dialogs } from "./dialogs.ts";
-import { explain, pageHasMovedOn } from "./explain.ts";
+import { explain, pageHasMovedOn, wasSent } from "./explain.ts";
 import { interceptRequests, interceptSockets, interceptTab } from "./intercept.ts";
 import { Notes } from "./notes.ts";
 import { Tabs } from "./tabs.ts";
@@ -64,7 +64,7 @@ class Session implements Driver {
     const isHeldUp = this.#dialogs.pending && action.verb !== "dialog";
     const work = isHeldUp
       ? Promise.resolve({ error: "A dialog is open, and the page stands still. Answer it with browser_dialog." })
-      : this.#work(action, limitMs).catch((error): Done => ({ error: this.#describe(error) }));
+      : this.#work(action, limitMs).catch(async (error): Promise<Done> => ({ error: await this.#describe(error) }));
     const done = (await within(limitMs + GRACE, Promise.race([work, interrupted]))) ?? (await this.#giveUp(limitMs));
     stop.abort();
     // Or it would interrupt the next navigation.
@@ -138,6 +138,9 @@ class Session implements Driver {
   /** The last line of defence: however a tab got to a forbidden place, nothing of it is read. */
   async #checkPlace(): Promise<void> {
     const tab = this.#tabs.current;
+    // Chromium's own page, whose buttons would wave a bad certificate through.
+    if (tab.page.url().startsWith("chrome-error:"))
+      throw new UserError("The tab's page did not load. Use browser_back or browser_navigate.");
     for (const url of new Set(tab.page.frames().map((frame) => frame.url()))) {
       const isHarmless = isHttpUrl(url)
         ? this.connection.isProxied
@@ -162,17 +165,17 @@ class Session implements Driver {
     return !("problem" in verdict);
   };
 
-  #describe(error: unknown): string {
+  async #describe(error: unknown): Promise<string> {
     const { failure } = this.#tabs;
     if (failure) return `The page did not load. ${this.notes.claimProblem(failure) ?? failure.error}`;
-    return error instanceof UserError ? error.message : explain(error);
+    if (error instanceof UserError) return error.message;
+    // A form that was sent may still get its answer, and a dialog is no hang.
+    if (error instanceof errors.TimeoutError && !wasSent(error) && !this.#held) await this.#tabs.unstick();
+    return explain(error);
   }
 
-  /** A tab whose script never yields would hold up every later action. */
   async #giveUp(limitMs: number): Promise<Done> {
-    const tab = this.#tabs.all.at(-1);
-    const answers = tab && (await within(3 * SECOND, Promise.allSettled([tab.page.evaluate("0")])));
-    if (tab && !answers) this.#tabs.discard(tab, "The page no longer answered, so it was closed.");
+    await this.#tabs.unstick();
     return { error: `The action did not finish within ${formatDuration(limitMs)}. It may have had its effect.` };
   }
 

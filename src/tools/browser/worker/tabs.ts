@@ -96,6 +96,15 @@ export class Tabs {
     if (loading) await within(3 * SECOND, loading.catch(pageHasMovedOn));
   }
 
+  /** A load that never ends, or a script that never yields, would hold up every later action. */
+  async unstick(): Promise<void> {
+    const tab = this.all.at(-1);
+    if (!tab) return;
+    const probe = tab.cdp.then((cdp) => cdp.send("Page.stopLoading")).then(() => tab.page.evaluate("0"));
+    if (!(await within(5 * SECOND, Promise.allSettled([probe]))))
+      this.discard(tab, "The page no longer answered, so it was closed.");
+  }
+
   readConsole(clear: boolean): Mapping {
     const fields = {
       console_messages: this.#messages.filter(({ type }) => type !== "exception"),
