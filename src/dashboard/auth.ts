@@ -79,7 +79,8 @@ export class Auth {
 
   #identify(c: Call): { user: string | null } | undefined {
     const found = this.#byCookie(c);
-    if (found || !tokenIn(c)) return found;
+    // With no token set, a bearer token is a proxy's own.
+    if (found || !tokenIn(c) || !this.site.access().token) return found;
     this.#count(c, "token");
     if (!this.#isToken(c)) throw this.#refuse(c, "token", "The token is not dashboard.session_token.");
     this.#attempts.token.succeed(addressOf(c));

@@ -40,7 +40,8 @@ test("a link signs in, until the sign-out; nothing else passes, and no log holds
     ...{ product: "kerux", version: expect.any(String), gateway_running: false, gateway_state: "stopped" },
     ...{ auth_required: true, auth_providers: [] },
   });
-  expect((await dashboard.get("/api/auth/me")).body).toEqual({ password: false, session: null });
+  const me = await dashboard.get("/api/auth/me", { authorization: "Bearer of-a-proxy" });
+  expect(me.body).toEqual({ password: false, session: null });
   for (const path of ["overview", "series", "inbox", "inbox/x", "events", "doctor", "sessions", "auth/x", "none"])
     expect(await dashboard.get(`/api/${path}`), path).toMatchObject({
       status: 401,
@@ -70,7 +71,10 @@ test("a link signs in, until the sign-out; nothing else passes, and no log holds
 test("other sites, other names and large bodies are refused, and every answer has the policy", async ({ home }) => {
   const settings = { public_url: "https://kerux.example.com/", allowed_hosts: "Box.lan:9119" };
   home.write("config.yaml", { dashboard: settings });
+  // As on a full disk, it can keep no file of its own.
+  home.write("run", "not a folder");
   const dashboard = await startDashboard(home);
+  await dashboard.lines.until((lines) => lines.some((line) => line.includes("will not find this dashboard")));
   const cancel = async (headers, body = { ids: ["x"] }) =>
     (await dashboard.post("/api/inbox/cancel", body, headers)).status;
   // 404 says that it got as far as looking for the ledger.
