@@ -1,11 +1,12 @@
 import { statSync } from "node:fs";
 import { expect } from "vitest";
 import { finishClosing } from "../../src/base/sqlite.ts";
+import { ledgerRows, storesHolding } from "../support/ledger.js";
 import { MODEL_KEY, range, test } from "../support/world.js";
-import { filesHolding, imported, ledgerRows } from "./support.js";
+import { imported } from "./support.js";
 
 const ago = (days) => ({ started_at: Date.now() / 1000 - days * 86_400 });
-const idsOf = (home) => ledgerRows(home, "SELECT id FROM sessions ORDER BY id").map(({ id }) => id);
+const idsOf = async (home) => (await ledgerRows(home, "SELECT id FROM sessions ORDER BY id")).map(({ id }) => id);
 
 test("sessions are listed, shown, renamed, counted and exported, with token use and without secrets", async ({
   home,
@@ -66,7 +67,7 @@ test("sessions are listed, shown, renamed, counted and exported, with token use 
   ];
   for (const [args, code, cause] of refusals)
     expect(await home.run("sessions", ...args)).toMatchObject({ code, stderr: expect.stringContaining(cause) });
-  expect(idsOf(home)).toHaveLength(3);
+  expect(await idsOf(home)).toHaveLength(3);
 });
 
 test("deleting a chat leaves none of its text in the ledger or the index, and later messages are still found", async ({
@@ -84,7 +85,7 @@ test("deleting a chat leaves none of its text in the ledger or the index, and la
   model.respond = (_, n) => script[n - 1] ?? "fine";
   const gateway = await start({ TELEGRAM_ALLOWED_USERS: "42" });
   await telegram.ask("zebraprompt");
-  const [{ id }] = ledgerRows(home, "SELECT id FROM sessions");
+  const [{ id }] = await ledgerRows(home, "SELECT id FROM sessions");
   expect(await home.run("sessions", "delete", id, "-y")).toMatchObject({
     code: 1,
     stderr: expect.stringContaining("kerux inbox cancel"),
@@ -93,13 +94,13 @@ test("deleting a chat leaves none of its text in the ledger or the index, and la
   await telegram.ask("/title zebratitle");
   await gateway.stop();
   expect(await home.json("sessions", "search", "zebra")).toHaveLength(8);
-  expect(filesHolding(home, "zebra").sort()).toEqual(["kerux-search.db", "kerux.db"]);
+  expect(await storesHolding(home, "zebra")).toEqual(["index", "ledger"]);
 
   expect(await home.run("sessions", "delete", id, { input: "y\n" })).toMatchObject({ code: 0 });
-  expect(idsOf(home)).toEqual([]);
+  expect(await idsOf(home)).toEqual([]);
   await finishClosing();
-  for (const text of ["zebra", "ebr", "斑"]) expect(filesHolding(home, text), text).toEqual([]);
-  const [{ id: turn }] = ledgerRows(home, "SELECT id FROM turns LIMIT 1");
+  for (const text of ["zebra", "ebr", "斑"]) expect(await storesHolding(home, text), text).toEqual([]);
+  const [{ id: turn }] = await ledgerRows(home, "SELECT id FROM turns ORDER BY position LIMIT 1");
   expect((await home.run("inbox", "show", turn)).code).toBe(0);
 
   // Its steps were the newest, so their ids are the ones that SQLite would use again.
@@ -124,7 +125,7 @@ test("prune takes idle sessions, keeps those with parked or owed work, and a rep
   });
   expect(await home.json("sessions", "prune", "--dry-run")).toMatchObject({ found: 2, deleted: [] });
   expect(await home.json("sessions", "prune", "--source", "cli", "-y")).toMatchObject({ deleted: ["ancient"] });
-  expect(filesHolding(home, "walrus")).toEqual([]);
+  expect(await storesHolding(home, "walrus")).toEqual([]);
 
   model.respond = ({ user }) => (user.includes("parks") ? { status: 400 } : user.includes("owes") ? "owed" : "fine");
   telegram.intercept = ({ text }) =>
@@ -136,8 +137,8 @@ test("prune takes idle sessions, keeps those with parked or owed work, and a rep
   await Promise.all([telegram.calls.nth(2), gateway.logged(/parked/i)]);
   const outcome = await home.json("sessions", "prune", "--older-than", "0", "--yes");
   expect(outcome.deleted).toHaveLength(3);
-  expect(idsOf(home)).toEqual(outcome.kept.map(({ id }) => id).sort());
-  const kept = ledgerRows(home, "SELECT delivery_id FROM turns WHERE session IS NOT NULL ORDER BY position");
+  expect(await idsOf(home)).toEqual(outcome.kept.map(({ id }) => id).sort());
+  const kept = await ledgerRows(home, "SELECT delivery_id FROM turns WHERE session IS NOT NULL ORDER BY position");
   expect(kept.map(({ delivery_id }) => delivery_id)).toEqual([parked.id, owed.id]);
   expect((await gateway.post("r", { message: "ends" }, { id: sent.id })).body.status).toBe("duplicate");
   expect((await home.json("import")).profiles).toMatchObject([{ deleted_sessions: 3, new_messages: 0 }]);

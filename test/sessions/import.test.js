@@ -5,9 +5,10 @@ import { expect } from "vitest";
 import { finishClosing } from "../../src/base/sqlite.ts";
 import { copyHermesHome } from "../support/hermes-home.js";
 import { HermesState } from "../support/hermes-state.js";
+import { ledgerRows, storesHolding } from "../support/ledger.js";
 import { preload } from "../support/surgery.js";
 import { MODEL_KEY, range, test } from "../support/world.js";
-import { asHermes, filesHolding, hermesFiles, imported, ledgerRows, routesOf, stepsOf } from "./support.js";
+import { asHermes, hermesFiles, imported, routesOf, stepsOf } from "./support.js";
 
 const DM = "agent:main:telegram:dm:42";
 const route = (session_id, chat_id = "42", origin = {}) => ({
@@ -33,8 +34,8 @@ test.for([
     ]);
     const counts = `SELECT count(*) AS sessions, sum(messages) AS messages, sum(messages = 0) AS empty,
     sum(messages > 0 AND title IS NULL) AS untitled FROM sessions WHERE profile = 'default'`;
-    expect(ledgerRows(home, counts)).toEqual([{ sessions: 14, messages, empty: 2, untitled }]);
-    expect(routesOf(home)).toHaveProperty(["agent:main:telegram:dm:4242"]);
+    expect(await ledgerRows(home, counts)).toEqual([{ sessions: 14, messages, empty: 2, untitled }]);
+    expect(await routesOf(home)).toHaveProperty(["agent:main:telegram:dm:4242"]);
     const hits = await home.json("sessions", "search", "金价", "止损位", "価格", "금");
     expect(hits.map(({ snippet }) => snippet)).toEqual(range(2).map(() => expect.stringContaining("黄金价格今天上涨")));
     expect(hermesFiles(home)).toEqual(before);
@@ -75,7 +76,7 @@ test("every form of message is kept, and a session with malformed calls works wh
       { input_tokens: 10, cache_read_tokens: 100, cache_write_tokens: 5, output_tokens: 7 },
     ),
   );
-  expect(filesHolding(home, MODEL_KEY)).toEqual([]);
+  expect(await storesHolding(home, MODEL_KEY)).toEqual([]);
   const exported = JSON.parse((await home.run("sessions", "export", "-")).stdout);
   expect(exported).toMatchObject({ id: "odd", message_count: 10, input_tokens: 15, cache_read_tokens: 100 });
   expect(exported.messages.map(({ role, content, active }) => [role, content, active])).toEqual([
@@ -129,9 +130,9 @@ test("a repeated import follows whatever Hermes has done since, without duplicat
     holed: live("one", "two", "three"),
     deleted: [],
   };
-  for (const [id, steps] of Object.entries(expected)) expect(stepsOf(home, id), id).toEqual(steps);
+  for (const [id, steps] of Object.entries(expected)) expect(await stepsOf(home, id), id).toEqual(steps);
   expect(
-    ledgerRows(
+    await ledgerRows(
       home,
       "SELECT title, messages, output_tokens FROM sessions WHERE id IN ('grows', 'renamed') ORDER BY id",
     ),
@@ -154,7 +155,7 @@ test("an import that is killed in the middle of a session is completed by the ne
 
   const killed = home.spawn(["import"], { node: preload("kill-in-import.js") });
   expect(await once(killed, "exit")).toEqual([null, "SIGKILL"]);
-  const half = stepsOf(home, "big").length;
+  const half = (await stepsOf(home, "big")).length;
   expect(half).toBeGreaterThan(0);
   expect(half).toBeLessThan(3000);
 
@@ -170,7 +171,7 @@ test("an import that is killed in the middle of a session is completed by the ne
     code: 0,
     stdout: `Profile default: 3 sessions (1 new), 3,002 messages (${added} new), 0 routes (0 in effect).\n`,
   });
-  expect(stepsOf(home, "big")).toEqual(long(3000).map((text) => `message: ${text}`));
+  expect(await stepsOf(home, "big")).toEqual(long(3000).map((text) => `message: ${text}`));
 
   await gateway.stop();
   await asHermes(home, (state) => state.exec("UPDATE sessions SET title = id"));
@@ -215,17 +216,17 @@ test("routes lead to the session in which each chat went on, unless Kerux has mo
   });
   await start({ TELEGRAM_ALLOWED_USERS: "42,43", session_reset: { mode: "none" } });
   await telegram.ask("hello", { from: 43 });
-  const own = routesOf(home)["agent:main:telegram:dm:43"];
+  const own = (await routesOf(home))["agent:main:telegram:dm:43"];
 
   expect((await home.json("import")).profiles).toMatchObject([{ routes: 8, kept_routes: 4, problems: [] }]);
-  expect(routesOf(home)).toEqual({
+  expect(await routesOf(home)).toEqual({
     [DM]: "tip",
     "agent:main:telegram:dm:43": own,
     "agent:main:telegram:dm:46": "table",
     "agent:main:telegram:group:-5:7": "group",
     "agent:main:slack:dm:a:b": "bare",
   });
-  expect(ledgerRows(home, "SELECT source, parent FROM sessions WHERE id = 'child'")).toEqual([
+  expect(await ledgerRows(home, "SELECT source, parent FROM sessions WHERE id = 'child'")).toEqual([
     { source: "subagent", parent: "default/middle" },
   ]);
   await telegram.ask("who am I?");
@@ -233,7 +234,7 @@ test("routes lead to the session in which each chat went on, unless Kerux has mo
 
   for (const from of [42, 43]) await telegram.ask("/new", { from });
   expect((await home.json("import")).profiles).toMatchObject([{ kept_routes: 3, new_messages: 0 }]);
-  expect(Object.values(routesOf(home)).sort()).toEqual(["bare", "group", "table"]);
+  expect(Object.values(await routesOf(home)).sort()).toEqual(["bare", "group", "table"]);
 });
 
 test("of a 0.11 session the longer copy wins, and a bad line costs only itself", async ({ home }) => {
@@ -269,8 +270,8 @@ test("of a 0.11 session the longer copy wins, and a bad line costs only itself",
       },
     ]);
   }
-  for (const id of ["short-db", "short-file"]) expect(stepsOf(home, id)).toEqual(["message: q", "message: a"]);
-  expect(ledgerRows(home, "SELECT source, started_at FROM sessions WHERE id = 'only-file'")).toEqual([
+  for (const id of ["short-db", "short-file"]) expect(await stepsOf(home, id)).toEqual(["message: q", "message: a"]);
+  expect(await ledgerRows(home, "SELECT source, started_at FROM sessions WHERE id = 'only-file'")).toEqual([
     { source: "telegram", started_at: Date.parse("2026-03-01T01:00:00.123Z") },
   ]);
 });
@@ -280,8 +281,10 @@ test("losing state.db takes nothing from what was imported, even where an old tr
   await imported(home, (state) => state.session("s", ["q", "a"], { title: "Kept", output_tokens: 5 }));
   home.write("state.db", "not a database ".repeat(500));
   expect((await home.run("import")).code).toBe(1);
-  expect(stepsOf(home, "s")).toEqual(["message: q", "message: a"]);
-  expect(ledgerRows(home, "SELECT title, output_tokens FROM sessions")).toEqual([{ title: "Kept", output_tokens: 5 }]);
+  expect(await stepsOf(home, "s")).toEqual(["message: q", "message: a"]);
+  expect(await ledgerRows(home, "SELECT title, output_tokens FROM sessions")).toEqual([
+    { title: "Kept", output_tokens: 5 },
+  ]);
 });
 
 test("a damaged file gives what can be read, and the rest comes once it is restored", async ({ home }) => {
@@ -323,7 +326,7 @@ test("a damaged file gives what can be read, and the rest comes once it is resto
     .exec(holed.problems[0])
     .map(Number);
   expect(to - from).toBeLessThan(15);
-  expect(stepsOf(home, "s")).toEqual(
+  expect(await stepsOf(home, "s")).toEqual(
     long(300)
       .toSpliced(from - 1, to - from + 1)
       .map((text) => `message: ${text}`),
@@ -339,7 +342,7 @@ test("a damaged file gives what can be read, and the rest comes once it is resto
   expect((await home.json("-p", "default", "import")).profiles).toMatchObject([
     { new_messages: to - from + 1, problems: [] },
   ]);
-  expect(stepsOf(home, "s")).toEqual(long(300).map((text) => `message: ${text}`));
+  expect(await stepsOf(home, "s")).toEqual(long(300).map((text) => `message: ${text}`));
 });
 
 test("another folder is read with what its WAL holds, and an id that Kerux uses is left alone", async ({
@@ -350,7 +353,7 @@ test("another folder is read with what its WAL holds, and an id that Kerux uses 
   expect(await home.run("import")).toMatchObject({ code: 1, stderr: expect.stringContaining("has no state.db") });
   expect(existsSync(home.path("kerux.db"))).toBe(false);
   await home.run("chat", "-q", "hello");
-  const [{ id }] = ledgerRows(home, "SELECT id FROM sessions");
+  const [{ id }] = await ledgerRows(home, "SELECT id FROM sessions");
 
   // A copy of an open database is what a killed Hermes leaves behind.
   const live = new HermesState(join(home.base, "live/state.db")).session(id, ["only in the WAL"]);
@@ -359,7 +362,7 @@ test("another folder is read with what its WAL holds, and an id that Kerux uses 
   cpSync(home.path("old"), home.path("old-too/profiles/work"), { recursive: true });
   const before = hermesFiles(home);
   expect((await home.json("import", home.path("old"))).profiles).toMatchObject([{ new_messages: 1, problems: [] }]);
-  expect(stepsOf(home, `${id}-hermes`)).toEqual(["message: only in the WAL"]);
+  expect(await stepsOf(home, `${id}-hermes`)).toEqual(["message: only in the WAL"]);
   expect(hermesFiles(home)).toEqual(before);
 
   live.append(id, ["from a running Hermes"]);

@@ -3,12 +3,9 @@ import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSyn
 import fc from "fast-check";
 import { expect } from "vitest";
 import { connect } from "../../src/base/sqlite.ts";
-import { Feed } from "../../src/sessions/search/sqlite/feed.ts";
-import { IndexFile } from "../../src/sessions/search/sqlite/file.ts";
-import { advance } from "../../src/sessions/search/sqlite/fill.ts";
-import { find } from "../../src/sessions/search/sqlite/find.ts";
-import { MODEL_KEY, range, test } from "../support/world.js";
-import { asHermes, imported, recall, SEARCHING_ROUTE, sessionsIn } from "./support.js";
+import { placeOf } from "../support/ledger.js";
+import { MODEL_KEY, onPostgres, range, test } from "../support/world.js";
+import { asHermes, imported, openIndex, recall, SEARCHING_ROUTE, sessionsIn } from "./support.js";
 
 const DAY = 86_400;
 const TEXTS = {
@@ -23,13 +20,8 @@ const TEXTS = {
   hash: "commit 3fa85f6457174562b3fc2c963f66afa6 has nul\0inside and c++",
 };
 
-/** The index's own code in this process, where thousands of queries are cheap. */
-async function openIndex(home) {
-  const [file, feed] = [await IndexFile.open(home.path("kerux-search.db")), new Feed(home.path("kerux.db"))];
-  advance(file, feed, feed.lastId());
-  return (text, options) =>
-    find(file, { profile: "default", text, limit: 20, order: "relevance", secrets: [], ...options });
-}
+/** test/cluster/search.test.js has the like for PostgreSQL. */
+const testOfTheFile = test.skipIf(onPostgres);
 
 const idsIn = ({ hits }) => hits.map(({ session }) => session.replace("default/", ""));
 
@@ -44,7 +36,7 @@ test("words, parts of words, CJK and operators find what they should, and no tex
         .join(" "),
     ]);
   });
-  const search = await openIndex(home);
+  const search = await openIndex(placeOf(home));
   const cases = {
     deploy: [
       "DEPLOYMENT",
@@ -74,11 +66,11 @@ test("words, parts of words, CJK and operators find what they should, and no tex
     "": ['"config of"', "金格", "了你", "roof dog", "§", "\0", "*", "NEAR(a b)", "text:cat", "^", "%", "profile"],
   };
   for (const [ids, queries] of Object.entries(cases)) {
-    for (const query of queries) expect(idsIn(search(query)).join(" "), query).toBe(ids);
+    for (const query of queries) expect(idsIn(await search(query)).join(" "), query).toBe(ids);
   }
-  expect(search("xyzz").caveats).toEqual([expect.stringContaining("too many words")]);
-  expect(idsIn(search("cat ".repeat(2400)))).toEqual(["cat"]);
-  expect(idsIn(search(`roof${" NOT x".repeat(1500)}`))).toEqual(["cat"]);
+  expect((await search("xyzz")).caveats).toEqual([expect.stringContaining("too many words")]);
+  expect(idsIn(await search("cat ".repeat(2400)))).toEqual(["cat"]);
+  expect(idsIn(await search(`roof${" NOT x".repeat(1500)}`))).toEqual(["cat"]);
 
   const syntax = fc.constantFrom(
     ...'" " * ( ) : ^ - + , { } \' \\ % _ [ ? AND OR NOT NEAR cat 金 \0 \ud800'.split(" "),
@@ -86,15 +78,15 @@ test("words, parts of words, CJK and operators find what they should, and no tex
     " ",
   );
   const hostile = fc.array(fc.oneof(syntax, syntax, fc.string({ unit: "binary", maxLength: 3 })), { maxLength: 12 });
-  fc.assert(
-    fc.property(hostile, (pieces) => search(pieces.join("")).hits.length <= 20),
+  await fc.assert(
+    fc.asyncProperty(hostile, async (pieces) => (await search(pieces.join(""))).hits.length <= 20),
     { seed: 4, numRuns: 1500 },
   );
   for (const id of ["zh", "ja", "ko"]) {
     for (const from of range(12)) {
       for (const length of [1, 2, 3, 5]) {
         const part = TEXTS[id].slice(from, from + length);
-        if (/^[^A-Z]+$/.test(part.trim())) expect(idsIn(search(part)), part).toContain(id);
+        if (/^[^A-Z]+$/.test(part.trim())) expect(idsIn(await search(part)), part).toContain(id);
       }
     }
   }
@@ -113,18 +105,27 @@ test("results are ranked, ordered by time and not by import, filtered, and never
     );
     state.session("ancient", ["apple pie", "the key is hunter2-secret-value, keep it"], ago(900));
   });
-  const search = await openIndex(home);
-  const one = (options) => idsIn(search("apple", { limit: 1, ...options }))[0];
-  expect([one(), one({ order: "newest" }), one({ order: "oldest" })]).toEqual(["flood", "today", "ancient"]);
-  expect(idsIn(search("apple", { oncePerSession: true, order: "newest" }))).toEqual(["today", "flood", "ancient"]);
-  expect(idsIn(search("apple", { source: "cli" }))).toEqual(["ancient", "today"]);
-  expect(search("apple", { roles: ["assistant"], limit: 1000 }).hits).toHaveLength(225);
-  expect(search("apple", { profile: "other" }).hits).toEqual([]);
-  expect(search("apple", { order: "newest" }).hits[0].snippet).toMatch(/^….{50,70}apple.{150,200}…$/);
+  const search = await openIndex(placeOf(home));
+  const one = async (options) => idsIn(await search("apple", { limit: 1, ...options }))[0];
+  expect([await one(), await one({ order: "newest" }), await one({ order: "oldest" })]).toEqual([
+    "flood",
+    "today",
+    "ancient",
+  ]);
+  expect(idsIn(await search("apple", { oncePerSession: true, order: "newest" }))).toEqual([
+    "today",
+    "flood",
+    "ancient",
+  ]);
+  expect(idsIn(await search("apple", { source: "cli" }))).toEqual(["ancient", "today"]);
+  expect((await search("apple", { roles: ["assistant"], limit: 1000 })).hits).toHaveLength(225);
+  expect((await search("apple", { profile: "other" })).hits).toEqual([]);
+  expect((await search("apple", { order: "newest" })).hits[0].snippet).toMatch(/^….{50,70}apple.{150,200}…$/);
 
   const secrets = ["hunter2-secret-value"];
-  expect(search("keep", { secrets }).hits[0].snippet).toBe("the key is ********, keep it");
-  for (const guess of ["hunter2", "hunter2-sec*", "unter"]) expect(search(guess, { secrets }).hits, guess).toEqual([]);
+  expect((await search("keep", { secrets })).hits[0].snippet).toBe("the key is ********, keep it");
+  for (const guess of ["hunter2", "hunter2-sec*", "unter"])
+    expect((await search(guess, { secrets })).hits, guess).toEqual([]);
 });
 
 test("session_search discovers, reads, scrolls and browses in Hermes's shapes", async ({ home, start, model }) => {
@@ -199,39 +200,38 @@ test("session_search discovers, reads, scrolls and browses in Hermes's shapes", 
   expect(earlier.results).toMatchObject([{ source: "webhook", snippet: "hello" }]);
 });
 
-test("the index costs nothing until it is used, and mends itself under a running gateway", async ({
-  home,
-  start,
-  model,
-}) => {
-  const gateway = await start(SEARCHING_ROUTE);
-  const index = home.path("kerux-search.db");
-  await gateway.post("r", { message: `needle ${MODEL_KEY}` });
-  await gateway.logged("Reply sent");
-  expect(existsSync(index)).toBe(false);
+testOfTheFile(
+  "the index costs nothing until it is used, and mends itself under a running gateway",
+  async ({ home, start, model }) => {
+    const gateway = await start(SEARCHING_ROUTE);
+    const index = home.path("kerux-search.db");
+    await gateway.post("r", { message: `needle ${MODEL_KEY}` });
+    await gateway.logged("Reply sent");
+    expect(existsSync(index)).toBe(false);
 
-  const snippets = async () =>
-    (await recall(gateway, model, [{ query: "needle" }]))[0].results.map(({ snippet }) => snippet);
-  const byCommand = async () =>
-    (await home.json("sessions", "search", "needle", "--role", "user")).map(({ snippet }) => snippet);
-  const expected = ["needle ********"];
-  expect(await Promise.all([byCommand(), snippets(), byCommand()])).toEqual([expected, expected, expected]);
-  rmSync(index);
-  expect(await snippets()).toEqual(expected);
-  // The command empties the WAL as it ends, so that the damage is to pages which are in use.
-  await byCommand();
-  writeFileSync(index, readFileSync(index).fill(0xab, 3 * 4096));
-  expect(await snippets()).toEqual(expected);
+    const snippets = async () =>
+      (await recall(gateway, model, [{ query: "needle" }]))[0].results.map(({ snippet }) => snippet);
+    const byCommand = async () =>
+      (await home.json("sessions", "search", "needle", "--role", "user")).map(({ snippet }) => snippet);
+    const expected = ["needle ********"];
+    expect(await Promise.all([byCommand(), snippets(), byCommand()])).toEqual([expected, expected, expected]);
+    rmSync(index);
+    expect(await snippets()).toEqual(expected);
+    // The command empties the WAL as it ends, so that the damage is to pages which are in use.
+    await byCommand();
+    writeFileSync(index, readFileSync(index).fill(0xab, 3 * 4096));
+    expect(await snippets()).toEqual(expected);
 
-  rmSync(index);
-  mkdirSync(index);
-  expect((await recall(gateway, model, [{ query: "needle" }]))[0].error).toMatch(/search index .* is unusable/);
-  rmSync(index, { recursive: true });
-  writeFileSync(index, "not a database ".repeat(500));
-  expect(await snippets()).toEqual(expected);
-});
+    rmSync(index);
+    mkdirSync(index);
+    expect((await recall(gateway, model, [{ query: "needle" }]))[0].error).toMatch(/search index .* is unusable/);
+    rmSync(index, { recursive: true });
+    writeFileSync(index, "not a database ".repeat(500));
+    expect(await snippets()).toEqual(expected);
+  },
+);
 
-test("an index of a ledger that has been restored or replaced is built anew", async ({ home }) => {
+testOfTheFile("an index of a ledger that has been restored or replaced is built anew", async ({ home }) => {
   await imported(home, (state) => state.session("one", ["pear"]));
   const backup = readFileSync(home.path("kerux.db"));
   await imported(home, (state) => state.session("two", ["plum"]));
@@ -245,7 +245,7 @@ test("an index of a ledger that has been restored or replaced is built anew", as
   expect(hits.map(({ snippet }) => snippet).sort()).toEqual(["peach", "pear"]);
 });
 
-test("a search that cannot wait for the index says so, and the index goes on", async ({ home, configure }) => {
+testOfTheFile("a search that cannot wait for the index says so, and the index goes on", async ({ home, configure }) => {
   configure();
   await imported(home, (state) => state.session("old", ["needle"]));
   await home.run("chat", "-q", "needle");

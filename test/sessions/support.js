@@ -1,8 +1,16 @@
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
-import { expect } from "vitest";
-import { finishClosing, withDatabase } from "../../src/base/sqlite.ts";
+import { expect, onTestFinished, vi } from "vitest";
+import { finishClosing } from "../../src/base/sqlite.ts";
+import { find } from "../../src/sessions/search/find.ts";
+import { PostgresEngine } from "../../src/sessions/search/postgres/engine.ts";
+import { Feed } from "../../src/sessions/search/sqlite/feed.ts";
+import { IndexFile } from "../../src/sessions/search/sqlite/file.ts";
+import { advance } from "../../src/sessions/search/sqlite/fill.ts";
+import { indexPath } from "../../src/sessions/search/sqlite/path.ts";
+import { shelfOf } from "../../src/sessions/search/sqlite/shelf.ts";
 import { HermesState } from "../support/hermes-state.js";
+import { ledgerRows } from "../support/ledger.js";
 
 /** Changes a state.db as Hermes would, and leaves it closed. */
 export async function asHermes(home, change, file = "state.db") {
@@ -19,17 +27,15 @@ export async function imported(home, change) {
   return report;
 }
 
-export const ledgerRows = (home, sql) => withDatabase(home.path("kerux.db"), "read", (db) => db.prepare(sql).all());
-
 /** Each message of a session as `type: text`. */
-export const stepsOf = (home, id) =>
-  ledgerRows(home, `SELECT type, data FROM steps WHERE session = 'default/${id}' ORDER BY id`).map(
+export const stepsOf = async (home, id) =>
+  (await ledgerRows(home, `SELECT type, data FROM steps WHERE session = 'default/${id}' ORDER BY id`)).map(
     ({ type, data }) => `${type}: ${JSON.parse(data).message?.text}`,
   );
 
-export const routesOf = (home) =>
+export const routesOf = async (home) =>
   Object.fromEntries(
-    ledgerRows(home, "SELECT conversation, id FROM sessions WHERE conversation IS NOT NULL").map(Object.values),
+    (await ledgerRows(home, "SELECT conversation, id FROM sessions WHERE conversation IS NOT NULL")).map(Object.values),
   );
 
 /** The digest of each file that is not Kerux's own. */
@@ -40,9 +46,29 @@ export function hermesFiles(home) {
   return Object.fromEntries(theirs.map((file) => digest(`${file.parentPath}/${file.name}`)));
 }
 
-/** Kerux's databases that hold the text, even in a free page. No process may have them open. */
-export const filesHolding = (home, text) =>
-  readdirSync(home.dir).filter((name) => /^kerux.*\.db/.test(name) && readFileSync(home.path(name)).includes(text));
+/** The index's own code in this process, where thousands of queries are cheap. */
+export async function openIndex({ path, url }) {
+  const engine = url ? new PostgresEngine(url) : await sqliteEngine(path);
+  onTestFinished(() => engine.close());
+  await catchUp(engine);
+  return (text, options) =>
+    engine.find({ profile: "default", text, limit: 20, order: "relevance", secrets: [], ...options });
+}
+
+export async function catchUp(engine) {
+  const target = await engine.lastId();
+  await vi.waitUntil(async () => (await engine.advance(target)) >= target, { timeout: 60_000, interval: 20 });
+}
+
+async function sqliteEngine(path) {
+  const [file, feed] = [await IndexFile.open(indexPath(path)), new Feed(path)];
+  return {
+    lastId: () => feed.lastId(),
+    advance: (target) => advance(file, feed, target),
+    find: (query) => find(shelfOf(file), query),
+    close: () => file.close(),
+  };
+}
 
 export const SEARCHING_ROUTE = { route: { toolsets: ["session_search"] } };
 

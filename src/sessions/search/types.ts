@@ -36,14 +36,14 @@ export interface Found {
 /** Told how much of the ledger is indexed, from 0 to 1, while that takes long. */
 export type OnProgress = (share: number) => void;
 
-/** All that differs between database engines. Each method throws a UserError when the index cannot be used. */
+/** Each method throws a UserError when the index cannot be used. */
 export interface SearchIndex {
   /** Waits up to `patienceMs` for the index to hold what has been committed. If it does not, a caveat says so. */
   search(query: Query, patienceMs: number, onProgress?: OnProgress): Promise<Found>;
   /** Resolves once the index holds what has been committed, and nothing that has been deleted. */
   catchUp(onProgress?: OnProgress): Promise<void>;
   /** Whether anything has been indexed yet. */
-  exists(): boolean;
+  exists(): Promise<boolean>;
   /** Frees what it holds. It opens again by itself. */
   close(): Promise<void>;
 }

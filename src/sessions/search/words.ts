@@ -1,4 +1,4 @@
-// How text becomes the tokens that are indexed and searched for. A change here needs a new FORMAT of the index.
+// How text becomes the tokens that are indexed and searched for. A change here needs a new FORMAT of both indexes.
 
 const LONGEST_LISTED = 64;
 /** Stands between two runs of unspaced text, so that 你，好 is no match for 你好. No text gives this token. */

@@ -1,11 +1,9 @@
 import { statSync } from "node:fs";
 import { type Connection, connectReadOnly, isSqliteError } from "../../../base/sqlite.ts";
 import { storageError } from "../../../store/sqlite-condition.ts";
-import { ERASED, type Erasure, type StepRow } from "../../rows.ts";
+import { ERASED, type Erasure } from "../../rows.ts";
+import { BATCH_CHARACTERS, BATCH_ROWS, type SourcedRow } from "../documents.ts";
 import { type Prepare, preparer } from "./file.ts";
-
-const BATCH_ROWS = 1500;
-const BATCH_CHARACTERS = 1_000_000;
 
 /** Enough of a step to know it again. */
 export interface Anchor {
@@ -15,7 +13,7 @@ export interface Anchor {
   session: string | null;
 }
 
-export type FedRow = StepRow & Anchor & { source: string | null };
+export type FedRow = SourcedRow & Anchor;
 
 /** The ledger's steps, as the index reads them. A fault here is the ledger's, and never a reason to rebuild. */
 export class Feed {

@@ -38,8 +38,6 @@ export function preparer(db: Connection): Prepare {
 
 /** The index's database. Several processes may use it, and any of them may throw it away. */
 export class IndexFile {
-  /** Another process was writing when this one last tried to. */
-  wasBusy = false;
   readonly prepare: Prepare;
   readonly #inode: number | undefined;
 
@@ -78,17 +76,21 @@ export class IndexFile {
       this.db.exec("BEGIN IMMEDIATE");
     } catch (error) {
       if (!isBusy(error)) throw error;
-      this.wasBusy = true;
       return undefined;
     }
-    this.wasBusy = false;
-    return this.#conclude(work);
+    try {
+      const result = work();
+      this.db.exec("COMMIT");
+      return result;
+    } finally {
+      this.#end();
+    }
   }
 
   /** Sees one moment throughout. */
-  read<T>(work: () => T): T {
+  async read<T>(work: () => Promise<T>): Promise<T> {
     this.db.exec("BEGIN");
-    return this.#conclude(work);
+    return work().finally(() => this.#end());
   }
 
   /** Empties the WAL, where deleted text would linger. */
@@ -96,14 +98,8 @@ export class IndexFile {
     this.db.exec("PRAGMA busy_timeout = 2000; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 0");
   }
 
-  #conclude<T>(work: () => T): T {
-    try {
-      const result = work();
-      this.db.exec("COMMIT");
-      return result;
-    } finally {
-      if (this.db.isTransaction) this.db.exec("ROLLBACK");
-    }
+  #end(): void {
+    if (this.db.isTransaction) this.db.exec("ROLLBACK");
   }
 }
 

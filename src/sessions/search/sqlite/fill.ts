@@ -1,9 +1,10 @@
 import { parseJsonObject } from "../../../base/json.ts";
-import { ERASED, type Erasure, fullText, toEntry } from "../../rows.ts";
+import { ERASED, type Erasure } from "../../rows.ts";
+import { type Document, documentId, toDocument } from "../documents.ts";
 import { spaced, tokenize } from "../words.ts";
-import { type Document, documentId, tag, tagsOf } from "./documents.ts";
 import type { Anchor, FedRow, Feed } from "./feed.ts";
 import type { IndexFile } from "./file.ts";
+import { tag, tagsOf } from "./match.ts";
 import { Vocabulary } from "./vocabulary.ts";
 
 /** Removing a message costs about as much as adding this many. */
@@ -11,7 +12,6 @@ const COST_OF_REMOVING = 40;
 const ALWAYS_REMOVED = 200;
 /** A batch bounds memory, and each commit makes a segment that must later be merged. */
 const BATCHES_PER_COMMIT = 12;
-const SEARCH_TOOL = "session_search";
 
 /** The index must be built anew: it is of another ledger, or that is the quickest way to forget. */
 export class Outdated extends Error {}
@@ -76,17 +76,6 @@ function readState(file: IndexFile, feed: Feed): State {
   const state: State | undefined = parseJsonObject(String(file.prepare("SELECT value FROM state").all()[0]?.value));
   if (!state || (state.anchor && (state.ledger !== feed.identity || !feed.knows(state.anchor)))) throw new Outdated();
   return state;
-}
-
-function toDocument(row: FedRow): Document[] {
-  const { id, at, session, source } = row;
-  const entry = session !== null && toEntry(row);
-  // Otherwise each search would find the earlier ones.
-  if (!entry || entry.toolName === SEARCH_TOOL) return [];
-  entry.toolCalls &&= entry.toolCalls.filter(({ name }) => name !== SEARCH_TOOL);
-  // The driver cuts a text at its first NUL, and cannot store half a character.
-  const text = fullText(entry).replace(/[\0\p{Cs}]/gu, " ");
-  return text ? [{ id: documentId(id, at), session, source: source ?? "", role: entry.role, at, text }] : [];
 }
 
 function add(vocabulary: Vocabulary, rows: FedRow[]): number {

@@ -1,13 +1,21 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
-import { UserError } from "../../../base/errors.ts";
-import { MINUTE } from "../../../base/time.ts";
-import { checkQuery } from "../query.ts";
-import type { Found, OnProgress, Query, SearchIndex } from "../types.ts";
-import { indexPath, type Reply, type Request } from "./protocol.ts";
+import { UserError } from "../../base/errors.ts";
+import { MINUTE } from "../../base/time.ts";
+import type { Reply, Request } from "./protocol.ts";
+import { checkQuery } from "./query.ts";
+import type { Found, OnProgress, Query, SearchIndex } from "./types.ts";
 
 const IDLE_LIFE = 5 * MINUTE;
+
+/** The program that works one database's index. */
+export interface Worker {
+  /** The build puts it beside the other files of the bundle. */
+  file: string;
+  args: string[];
+  env: NodeJS.ProcessEnv;
+  hasIndex(): Promise<boolean>;
+}
 
 interface Waiting {
   resolve(found: Found): void;
@@ -16,16 +24,16 @@ interface Waiting {
 }
 
 /**
- * SQLite blocks its thread, so the index is worked by a process of its own. It starts with the first request, and
+ * Indexing blocks its thread, so the index is worked by a process of its own. It starts with the first request, and
  * gives all its memory back by ending when it is idle.
  */
-export class SqliteSearch implements SearchIndex {
+export class SearchProcess implements SearchIndex {
   #child: ChildProcess | undefined;
   #idle: NodeJS.Timeout | undefined;
   #lastId = 0;
   readonly #waiting = new Map<number, Waiting>();
 
-  constructor(private readonly ledger: string) {}
+  constructor(private readonly worker: Worker) {}
 
   async search(query: Query, patienceMs: number, onProgress?: OnProgress): Promise<Found> {
     checkQuery(query.text);
@@ -36,8 +44,8 @@ export class SqliteSearch implements SearchIndex {
     await this.#ask({ patienceMs: Number.POSITIVE_INFINITY }, onProgress);
   }
 
-  exists(): boolean {
-    return existsSync(indexPath(this.ledger));
+  exists(): Promise<boolean> {
+    return this.worker.hasIndex();
   }
 
   async close(): Promise<void> {
@@ -60,9 +68,9 @@ export class SqliteSearch implements SearchIndex {
   }
 
   #start(): ChildProcess {
-    // The build puts it beside the other files of the bundle.
-    const child = fork(new URL("./search-worker.js", import.meta.url), [this.ledger], {
-      env: {},
+    const { file, args, env } = this.worker;
+    const child = fork(new URL(file, import.meta.url), args, {
+      env,
       // A small heap is collected sooner.
       execArgv: ["--max-semi-space-size=4", "--max-old-space-size=512"],
       serialization: "advanced",

@@ -1,7 +1,4 @@
-import { dirname, join } from "node:path";
-import type { Found, Query } from "../types.ts";
-
-export const indexPath = (ledger: string): string => join(dirname(ledger), "kerux-search.db");
+import type { Found, Query } from "./types.ts";
 
 /** Without a query it only catches up. */
 export interface Request {
