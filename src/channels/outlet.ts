@@ -13,7 +13,7 @@ export interface SendContext {
   /** For a target that names a signer, unless its route has no secret. */
   secret?: string | undefined;
   signal: AbortSignal;
-  /** For rate limits that the nodes share. */
+  /** For the rate limits and files that the nodes share. */
   cluster?: Cluster | undefined;
   /** Throws if the part has become another node's. Call it after any wait that comes before the send. */
   requireClaim?(): Promise<void>;
@@ -30,6 +30,8 @@ export interface SplitContext {
   /** The turn that this answers, and its reply as JSON text, for a receiver that is a program. */
   turn?: Turn | undefined;
   result?: string | undefined;
+  /** For files that another node may have to send. */
+  cluster?: Cluster | undefined;
 }
 
 /** The sending side of a channel. `Body` is one platform-sized piece of a reply, and is stored as JSON. */

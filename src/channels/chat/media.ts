@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { readFile, stat } from "node:fs/promises";
 import { basename, isAbsolute } from "node:path";
-import { Fault, hasCode, isSystemError, messageOf, UserError } from "../../base/errors.ts";
+import { Fault, hasCode, isSystemError, messageOf, StorageError, UserError } from "../../base/errors.ts";
 import { formatBytes } from "../../base/text.ts";
 import { refuseToRead } from "../../home/guarded-files.ts";
 import { expandTilde } from "../../home/paths.ts";
 import type { Settings } from "../../home/settings.ts";
-import type { SplitContext } from "../outlet.ts";
-import { cacheFile } from "./file-cache.ts";
+import type { SendContext, SplitContext } from "../outlet.ts";
+import { cacheFile, readShared } from "./file-cache.ts";
 
 const MOST_FILES = 20;
 const OWN_LINE = /^[ \t]*(?:[-*] )?[*`"']*MEDIA:[ \t]*[*`"']*(~?\/.*?|\S+\.\w+)[*`"']*[ \t]*\r?$/;
@@ -31,7 +31,7 @@ export interface OutgoingFile {
 /** Takes the `MEDIA:` lines out of a reply. A file that cannot be sent is named in the text, with the reason. */
 export async function takeFiles(
   reply: string,
-  { settings, sendsFiles }: Pick<SplitContext, "settings" | "sendsFiles">,
+  { settings, sendsFiles, cluster }: Pick<SplitContext, "settings" | "sendsFiles" | "cluster">,
   maxBytes: number,
 ): Promise<{ text: string; files: OutgoingFile[] }> {
   const { text, paths } = sendsFiles && reply.includes("MEDIA:") ? findPaths(reply) : { text: reply, paths: [] };
@@ -42,10 +42,10 @@ export async function takeFiles(
     try {
       const name = basename(path);
       const bytes = await readChecked(expandTilde(path), settings, maxBytes);
-      const copy = await cacheFile(settings, "outgoing", randomUUID(), name, bytes);
+      const copy = await cacheFile(settings, { kind: "outgoing", id: randomUUID(), name, bytes }, cluster?.files);
       files.push({ path: copy, name, kind: kindOf(name, reply) });
     } catch (error) {
-      if (!(error instanceof UserError) && !isSystemError(error)) throw error;
+      if (error instanceof StorageError || !(error instanceof UserError || isSystemError(error))) throw error;
       refusals.push(hasCode(error, "ENOENT", "ENOTDIR") ? `${path} does not exist.` : error.message);
     }
   }
@@ -55,9 +55,9 @@ export async function takeFiles(
 }
 
 /** @throws Fault */
-export async function readOutgoing({ path, name }: OutgoingFile): Promise<Buffer> {
+export async function readOutgoing({ path, name }: OutgoingFile, { settings, cluster }: SendContext): Promise<Buffer> {
   try {
-    return await readFile(path);
+    return (cluster && (await readShared(settings, path, cluster.files))) ?? (await readFile(path));
   } catch (cause) {
     const kind = hasCode(cause, "ENOENT") ? "permanent" : "transient";
     throw new Fault(kind, `The copy of ${name} cannot be read: ${messageOf(cause)}`, { cause });

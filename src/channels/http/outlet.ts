@@ -1,3 +1,4 @@
+import { indexable } from "../../base/indexable.ts";
 import type { Outlet } from "../outlet.ts";
 import { withResult } from "../webhook/result.ts";
 import { climbs, escapeValue } from "./url.ts";
@@ -13,7 +14,7 @@ export const callback: Outlet<string> = {
   },
 
   // One reply that the receiver chokes on holds back only those of its own conversation.
-  lane: ({ url }, turnId, conversation = turnId) => `http:${url} ${conversation}`,
+  lane: ({ url }, turnId, conversation = turnId) => indexable(`http:${url} ${conversation}`),
 
   split: async (reply, { turn, origin, result }) => [
     withResult({

@@ -20,14 +20,15 @@ export async function sendPart(
   project: Project,
   { chat_id: chat = "", line }: Address,
   part: PhotonPart,
-  { settings, partId, signal }: SendContext,
+  context: SendContext,
 ): Promise<void> {
+  const { settings, partId, signal } = context;
   // A retry that goes to another chat must not be taken for a repeat.
   const clientMessageId = `${partId}.${createHash("sha256").update(chat).digest("hex").slice(0, 8)}`;
   const deliver = async (client: AdvancedIMessage): Promise<void> => {
     const send: Send =
       "file" in part
-        ? await upload(client, part.file, clientMessageId)
+        ? await upload(client, part.file, await readOutgoing(part.file, context), clientMessageId)
         : (to) => sendText(client, to, part, clientMessageId, settings);
     try {
       const { sendErrorCode } = await openingChat(client, chat, send);
@@ -45,8 +46,13 @@ export async function sendPart(
   );
 }
 
-async function upload(client: AdvancedIMessage, file: OutgoingFile, clientMessageId: string): Promise<Send> {
-  const { attachment } = await client.attachments.upload({ fileName: file.name, data: await readOutgoing(file) });
+async function upload(
+  client: AdvancedIMessage,
+  file: OutgoingFile,
+  data: Buffer,
+  clientMessageId: string,
+): Promise<Send> {
+  const { attachment } = await client.attachments.upload({ fileName: file.name, data });
   // Messages plays a voice note only in its own formats. Other audio goes as a file.
   const isAudioMessage = file.kind === "voice" && /\.m4a$/i.test(file.name);
   return (chat) => client.messages.sendAttachment(chat, attachment.guid, { clientMessageId, isAudioMessage });

@@ -75,7 +75,7 @@ async function sendText(envelope: Envelope, { text, html }: TextPart, context: S
 }
 
 async function sendFile(envelope: Envelope, file: OutgoingFile, context: SendContext): Promise<void> {
-  const bytes = await readOutgoing(file);
+  const bytes = await readOutgoing(file, context);
   // grammY writes the name into a header unquoted.
   const input = new InputFile(bytes, file.name.replace(/[^\p{L}\p{N}._+-]+/gu, "_"));
   const kind = file.kind === "image" && bytes.length > PHOTO_LIMIT ? "document" : file.kind;

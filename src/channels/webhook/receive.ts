@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { UserError } from "../../base/errors.ts";
+import { indexable } from "../../base/indexable.ts";
 import type { Mapping } from "../../base/records.ts";
 import { countCharacters, oneLine } from "../../base/text.ts";
 import { DAY, SECOND } from "../../base/time.ts";
@@ -57,7 +58,7 @@ export class Receipt {
 
     // The event may come from a header, so two events can share a body.
     const key = this.#senderId
-      ? `id:${this.#senderId}`
+      ? indexable(`id:${this.#senderId}`)
       : `body:${createHash("sha256").update(`${event}\n`).update(body).digest("hex")}`;
     const identity = { source: "webhook", route: route.name, key };
     const maxAgeMs = maxAgeOf(route, settings);
@@ -75,7 +76,7 @@ export class Receipt {
       ...identity,
       id: this.#turnId,
       kind: route.deliver_only ? "deliver_only" : "agent",
-      conversation: conversation ?? `webhook:${route.name}:${this.#deliveryId}`,
+      conversation: conversation ?? indexable(`webhook:${route.name}:${this.#deliveryId}`),
       deliveryId: this.#deliveryId,
       keyLifeMs: this.#senderId ? ID_LIFE : milliseconds(route.dedupe_window),
       maxAgeMs,

@@ -4,7 +4,7 @@ import { imageTypeOf } from "../../base/images.ts";
 import type { Image } from "../../base/messages.ts";
 import { formatBytes, oneLine } from "../../base/text.ts";
 import { formatDuration, MINUTE } from "../../base/time.ts";
-import { cacheFile } from "../../channels/chat/file-cache.ts";
+import { cacheFile, fetchShared } from "../../channels/chat/file-cache.ts";
 import { OUTLETS } from "../../channels/outlets.ts";
 import type { Attachment } from "../../ledger/types.ts";
 import type { Scene } from "./scene.ts";
@@ -34,8 +34,21 @@ export async function receiveAttachments(scene: Scene): Promise<{ notices: strin
   return { notices, images };
 }
 
+/** In a cluster, the files that the model has been told of may have come to another node. */
+export async function fetchEarlierFiles({ turn, request, setup, ledger }: Scene): Promise<void> {
+  const shared = ledger.store.cluster?.files;
+  const mayHaveSome = turn.kind === "agent" && (request.delegation || OUTLETS.get(turn.source)?.fetch);
+  if (!shared || !mayHaveSome) return;
+  await fetchShared(setup.settings, turn, shared).catch((cause: unknown) => {
+    if (!isSystemError(cause)) throw cause;
+    throw new Fault("transient", `The conversation's files could not be put into the cache: ${cause.message}`, {
+      cause,
+    });
+  });
+}
+
 async function receive(
-  { turn, setup: { settings }, journal, signal }: Scene,
+  { turn, setup: { settings }, ledger, journal, signal }: Scene,
   attachment: Attachment,
   at: number,
 ): Promise<{ bytes: Buffer; path: string; imageType: string | undefined }> {
@@ -44,13 +57,15 @@ async function receive(
     if (!fetched) throw new Fault("permanent", `Kerux cannot fetch files from ${turn.source}.`);
     const bytes = Buffer.from(fetched.buffer, fetched.byteOffset, fetched.length);
     const imageType = imageTypeOf(bytes);
-    const path = await cacheFile(
-      settings,
-      imageType ? "images" : "documents",
-      `${turn.id}-${at}`,
-      attachment.name,
+    const kind = imageType ? "images" : "documents";
+    const file = {
+      kind,
+      id: `${turn.id}-${at}`,
+      name: attachment.name,
       bytes,
-    );
+      conversation: turn.conversation,
+    } as const;
+    const path = await cacheFile(settings, file, ledger.store.cluster?.files);
     return { bytes, path, imageType };
   } catch (error) {
     const fault = isSystemError(error) ? new Fault("transient", error.message) : error;

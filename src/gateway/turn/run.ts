@@ -7,6 +7,7 @@ import { runCommand } from "../commands/index.ts";
 import type { Result } from "../commands/types.ts";
 import { toDeliveries } from "../delivery.ts";
 import { SOURCES } from "../sources/index.ts";
+import { fetchEarlierFiles } from "./attachments.ts";
 import type { Scene } from "./scene.ts";
 import { think } from "./think.ts";
 
@@ -19,6 +20,8 @@ export async function runTurn(claimed: Scene): Promise<Outcome> {
   if (problem) throw new Fault("permanent", setup.settings.mask(problem));
   if (request.hold && turn.retries === 0) await sitOut(scene.journal, request.hold);
 
+  await fetchEarlierFiles(scene);
+
   const { reply, effect, silent, ...answer } = await work(scene);
   if (silent ?? (turn.kind === "agent" && !turn.awaited && isSilence(reply))) return { kind: "silent", effect };
   const { settings } = setup;
@@ -29,6 +32,7 @@ export async function runTurn(claimed: Scene): Promise<Outcome> {
     ...{ settings, turn, result },
     question: request.question,
     origin: request.origin,
+    cluster: scene.ledger.store.cluster,
     sendsFiles: request.sendsFiles ?? (turn.kind === "agent" && !!request.session),
   };
   return {
