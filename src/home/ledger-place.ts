@@ -40,7 +40,11 @@ export function ledgerOf(home: Home, outer: Env = process.env): { path: string; 
 /** The process's own variable wins, since nodes may reach the server by different addresses. */
 export function databaseUrlOf(root: string, outer: Env = process.env): string | undefined {
   const [source, url] = outer[URL_VARIABLE] ? [URL_VARIABLE, outer[URL_VARIABLE]] : fromFiles(root, outer);
-  if (!url) return undefined;
+  return url ? checkDatabaseUrl(source, url) : undefined;
+}
+
+/** @throws UserError that names the source, and never the address. */
+export function checkDatabaseUrl(source: string, url: string): string {
   const unset = unsetVariableIn(url);
   if (unset) throw new UserError(`${source}: \${${unset}} is not set; add it to .env.`);
   if (isDatabaseUrl(url.trim())) return url.trim();

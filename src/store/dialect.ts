@@ -19,3 +19,12 @@ export function numberAt(db: Db, column: string, path: readonly string[]): RawBu
   return sql`case when strpos(${text}, ${sql.lit(`"${path[0]}":`)}) > 0
     then (${safe} #>> ${sql.lit(`{${path.join(",")}}`)})::bigint end`;
 }
+
+/** What the ledger takes on disk, with its indexes. */
+export async function ledgerBytes(db: Db): Promise<number> {
+  const size = isSqlite(db)
+    ? sql<{ bytes: number }>`select page_count * page_size as bytes from pragma_page_count, pragma_page_size`
+    : sql<{ bytes: number }>`select sum(pg_total_relation_size(oid)) as bytes from pg_class
+        where relkind = 'r' and relnamespace = current_schema()::regnamespace`;
+  return (await size.execute(db)).rows[0]?.bytes ?? 0;
+}

@@ -1,13 +1,14 @@
 import { expect, vi } from "vitest";
 import { createTask } from "../../src/kanban/create.ts";
 import { findTask, readRuns } from "../../src/kanban/records.ts";
-import { openSqliteStore } from "../../src/store/sqlite.ts";
+import { openStore } from "../../src/store/open.ts";
+import { placeOf } from "../support/ledger.js";
 import { test as base } from "../support/world.js";
 
 /** The home's board, opened as another process would open it, which is much cheaper than a command. */
 export const test = base.extend({
   board: async ({ home }, use) => {
-    const store = await openSqliteStore(home.write("kanban/.keep", "").path("kerux.db"));
+    const store = await openStore(placeOf(home.write("kanban/.keep", "")));
     const read = (id) => findTask(store.read, id);
     await use({
       store,

@@ -4,7 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import { UserError } from "../../base/errors.ts";
 import { formatBytes, plural, shellWord } from "../../base/text.ts";
 import { formatLocalTime } from "../../base/time.ts";
-import { DEFAULT_PROFILE, expandTilde, type Home, listProfiles, locateRoot } from "../../home/paths.ts";
+import { expandTilde, type Home, listProfiles } from "../../home/paths.ts";
 import { loadSettings } from "../../home/settings.ts";
 import { writeArchive } from "../../store/backup/pack.ts";
 import { takeSnapshot } from "../../store/backup/snapshot.ts";
@@ -12,27 +12,24 @@ import { listSnapshots, snapshotFolder, stampOf } from "../../store/backup/snaps
 import { checkSnapshot, kindOf } from "../../store/backup/stage.ts";
 import { refuseHalfRestored } from "../../store/backup/unfinished.ts";
 import { type Checked, verifyArchive } from "../../store/backup/unpack.ts";
-import { requireHome } from "../context.ts";
 import { isoTime, type Options, print, printJson, remark, table } from "../output.ts";
+import { ledgerElsewhere, rootHome, USE_PG_DUMP, withoutLedger } from "./root-home.ts";
 
 const LINKS_NAMED = 5;
-
-/** Profiles share the ledger, so a backup is always of the root. */
-function rootHome(options: Options): Home {
-  if (options.profile) remark("Profiles share one ledger, so this covers all of them.");
-  return requireHome({ home: locateRoot(options).root, profile: DEFAULT_PROFILE });
-}
 
 export async function backup(options: Options & { output?: string; quick?: boolean }): Promise<void> {
   const home = rootHome(options);
   refuseHalfRestored(home.root);
   // A file size limit must be a failed write, which is reported, and not the end of the process.
   process.on("SIGXFSZ", () => undefined);
+  const elsewhere = ledgerElsewhere(home.root);
+  if (options.quick && elsewhere)
+    throw new UserError(`The ledger is in ${elsewhere}, so there is no kerux.db to take a snapshot of. ${USE_PG_DUMP}`);
   if (options.quick) return snapshot(options, home);
 
   const wanted = archivePath(options.output);
   mkdirSync(dirname(wanted), { recursive: true, mode: 0o700 });
-  const packed = await writeArchive(home.root, wanted);
+  const packed = await writeArchive(home.root, wanted, elsewhere);
   const { path: archive, linksOut } = packed;
   if (options.json) printJson({ ...checkedJson(archive, packed), links_out: linksOut });
   else {
@@ -90,19 +87,22 @@ export async function verify(options: Options, file: string): Promise<void> {
 
 export function list(options: Options): void {
   const { root } = rootHome(options);
+  const elsewhere = ledgerElsewhere(root);
   const snapshots = listSnapshots(root).map((each) => ({ ...each, bytes: statSync(each.path).size }));
   const rows = snapshots.map(({ path, takenAt, bytes }) => [formatLocalTime(takenAt), formatBytes(bytes), path]);
   if (options.json)
     printJson(snapshots.map(({ path, takenAt, bytes }) => ({ path, taken_at: isoTime(takenAt), bytes })));
   else if (rows.length > 0) print(table([["TAKEN", "SIZE", "FILE"], ...rows]));
-  else print(`There is no snapshot in ${snapshotFolder(root)}. \`kerux backup --quick\` takes one now.`);
+  else if (!elsewhere)
+    print(`There is no snapshot in ${snapshotFolder(root)}. \`kerux backup --quick\` takes one now.`);
+  if (elsewhere) remark(`The ledger is in ${elsewhere}, and no snapshots are taken of it. ${USE_PG_DUMP}`);
 }
 
 function checkedJson(path: string, { manifest, damaged }: Checked): Record<string, unknown> {
-  const { root, created_at, databases, missing, entries } = manifest;
+  const { root, created_at, databases, missing, entries, ledger_in } = manifest;
   const files = entries.filter(({ type }) => type === "file").length;
   const ok = damaged.length + missing.length === 0;
-  return { path, ok, bytes: statSync(path).size, root, created_at, files, databases, damaged, missing };
+  return { path, ok, bytes: statSync(path).size, root, created_at, files, databases, damaged, missing, ledger_in };
 }
 
 function describe(path: string, { manifest, damaged }: Checked): string {
@@ -112,6 +112,7 @@ function describe(path: string, { manifest, damaged }: Checked): string {
 }
 
 function reportFaults({ manifest, damaged }: Checked): void {
+  if (manifest.ledger_in) remark(withoutLedger(manifest.ledger_in));
   for (const line of manifest.missing) remark(`Not in the archive, because it could not be read: ${line}`);
   for (const line of damaged) remark(`In the archive, but damaged (see \`kerux doctor\`): ${line}`);
   if (damaged.length + manifest.missing.length > 0) process.exitCode = 1;

@@ -16,6 +16,7 @@ import { openSqliteStore } from "../../store/sqlite.ts";
 import { readSqliteLedger } from "../../store/sqlite-queries.ts";
 import { type Options, print, printJson, remark, table } from "../output.ts";
 import { refuseInUse, refuseStrangeFolder } from "./restore-guard.ts";
+import { ledgerElsewhere, USE_PG_DUMP } from "./root-home.ts";
 
 interface RestoreOptions extends Options {
   force?: boolean;
@@ -27,6 +28,7 @@ export async function restore(options: RestoreOptions, file: string | undefined)
   const source = file === undefined ? undefined : resolve(expandTilde(file));
   process.on("SIGXFSZ", () => undefined);
 
+  const wasIn = ledgerElsewhere(root);
   const plan = await exclusively(root, async () => {
     const interrupted = readPlan(root);
     if (interrupted) {
@@ -41,6 +43,10 @@ export async function restore(options: RestoreOptions, file: string | undefined)
   });
   if (existsSync(join(root, plan.keptIn))) handToOwner(root, join(root, "backups"));
   await report(root, plan, options);
+  if (wasIn && !ledgerElsewhere(root))
+    remark(
+      `The archive is from before the move to ${wasIn}. The home now uses the archive's kerux.db, and not that database.`,
+    );
 }
 
 /** One restore at a time. One that fails in a new place leaves no folder there. */
@@ -61,6 +67,11 @@ async function exclusively(root: string, work: () => Promise<Plan>): Promise<Pla
 /** All that can refuse a restore. Once this returns, the restore is decided. */
 async function prepare(root: string, source: string, { force }: RestoreOptions): Promise<Plan> {
   const kind = kindOf(source);
+  const elsewhere = ledgerElsewhere(root);
+  if (elsewhere && kind === "snapshot")
+    throw new UserError(
+      `${source} is a copy of kerux.db, and this home's ledger is in ${elsewhere}. ${USE_PG_DUMP} Nothing was changed.`,
+    );
   refuseStrangeFolder(root, source);
   refuseInUse(root, kind);
   discardRestore(root);
@@ -115,8 +126,9 @@ async function unfinishedWork(root: string, { force }: RestoreOptions): Promise<
 
 async function report(root: string, { source, madeAt, keptIn }: Plan, options: RestoreOptions): Promise<void> {
   const replaced = existsSync(join(root, keptIn)) ? join(root, keptIn) : undefined;
-  const unfinished = await unfinishedWork(root, options);
-  if (options.json) return printJson({ root, source, created_at: madeAt, replaced, unfinished });
+  const ledger_in = ledgerElsewhere(root);
+  const unfinished = ledger_in ? [] : await unfinishedWork(root, options);
+  if (options.json) return printJson({ root, source, created_at: madeAt, replaced, unfinished, ledger_in });
   const rows = unfinished.map(({ profile, queued, running, waiting, owed, parked }) =>
     [profile, queued + running + waiting, owed, parked].map(String),
   );
@@ -124,6 +136,9 @@ async function report(root: string, { source, madeAt, keptIn }: Plan, options: R
     `Restored ${source}, as of ${formatLocalTime(Date.parse(madeAt))}, into ${root}.`,
     replaced && `What it replaced is kept in ${replaced}.`,
     "",
+  );
+  if (ledger_in) return print(`The ledger is in ${ledger_in}, and was not touched. ${USE_PG_DUMP}`);
+  print(
     rows.length > 0
       ? "This work resumes when the gateway starts. What is older than max_age by then is parked."
       : "No work was unfinished.",

@@ -11,6 +11,7 @@ import { parseRoles } from "../../sessions/rows.ts";
 import { searchIndexOf } from "../../sessions/search/index.ts";
 import type { Query } from "../../sessions/search/types.ts";
 import { readTranscript } from "../../sessions/transcript.ts";
+import { ledgerBytes } from "../../store/dialect.ts";
 import { isoTime, type Options, print, printJson, remark, table } from "../output.ts";
 import { Progress } from "../progress.ts";
 import { withSessions } from "./sessions-context.ts";
@@ -156,11 +157,11 @@ async function writeWhole(path: string, lines: AsyncIterable<string>): Promise<v
 }
 
 export function stats(options: Options): Promise<void> {
-  return withSessions(options, async ({ store, home, profile, suggestImport }) => {
+  return withSessions(options, async ({ store, profile, suggestImport }) => {
     const sources = store ? await totalsBySource(store.read, profile) : [];
     const columns = ["sessions", ...SUMMED] as const;
     const sum = (name: Exclude<keyof Totals, "source">): number => sources.reduce((total, row) => total + row[name], 0);
-    const bytes = store ? statSync(home.database).size : 0;
+    const bytes = store ? await ledgerBytes(store.read) : 0;
     if (options.json)
       printJson({ ...Object.fromEntries(columns.map((name) => [name, sum(name)])), sources, database_bytes: bytes });
     else {

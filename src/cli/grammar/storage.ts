@@ -11,6 +11,14 @@ export function addStorage(program: Command): void {
   sub("verify <file>", "check an archive's checksums and databases, or a snapshot", (m) => m.verify);
   sub("list", "list the snapshots of kerux.db", (m) => m.list).alias("ls");
 
+  const loadStore = () => import("../commands/store.ts");
+  const store = define(program, loadStore)("store", "say where the ledger is", (m) => m.where).option(...JSON_FLAG);
+  define(store, loadStore)(
+    "migrate",
+    "copy the ledger from kerux.db to an empty PostgreSQL database",
+    (m) => m.migrate,
+  ).option("--to <url>", "its address, or - for standard input (default: KERUX_DATABASE_URL or database.url)");
+
   define(program, () => import("../commands/restore.ts"))(
     "restore [file]",
     "put an archive or a snapshot in the home's place, and keep what it replaces",

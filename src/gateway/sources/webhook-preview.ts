@@ -1,8 +1,9 @@
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Log } from "../../base/log.ts";
 import type { Prompt } from "../../base/steps.ts";
+import { ledgerOf } from "../../home/ledger-place.ts";
 import { UNSCHEDULED } from "../../ledger/backoff.ts";
 import { newTurnId } from "../../ledger/ids.ts";
 import { Intake } from "../../ledger/intake.ts";
@@ -12,7 +13,7 @@ import { Monitor } from "../../ledger/monitor.ts";
 import type { Turn, TurnRequest } from "../../ledger/types.ts";
 import { readHistory } from "../../sessions/history.ts";
 import { blankSession, currentSession } from "../../sessions/records.ts";
-import { openSqliteStore } from "../../store/sqlite.ts";
+import { hasLedger, openStore } from "../../store/open.ts";
 import type { Setup } from "../setup.ts";
 import { Models } from "../turn/models.ts";
 import { makePrompt } from "../turn/prompt.ts";
@@ -32,8 +33,8 @@ export async function previewPrompt(
 ): Promise<Prompt> {
   const { home, settings } = setup;
   const scratch = mkdtempSync(join(tmpdir(), "kerux-preview-"));
-  const hasHistory = asked.session && existsSync(home.database);
-  const store = await openSqliteStore(hasHistory ? home.database : join(scratch, "kerux.db"));
+  const hasHistory = asked.session && hasLedger(ledgerOf(home));
+  const store = await openStore(hasHistory ? ledgerOf(home) : { path: join(scratch, "kerux.db") });
   const policy = { level: "error", maxBytes: Number.POSITIVE_INFINITY, backups: 0, mask: settings.mask } as const;
   const log = new Log(
     join(scratch, "kerux.log"),

@@ -24,6 +24,8 @@ const manifest = z.object({
   root: z.string(),
   /** The entries that were copied through SQLite. */
   databases: z.array(z.string()),
+  /** The PostgreSQL database that held the ledger, which is then not in the archive. */
+  ledger_in: z.string().optional(),
   missing: z.array(z.string()),
   entries: z.array(entry),
 });

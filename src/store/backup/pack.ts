@@ -33,11 +33,11 @@ export interface Packed extends Checked {
   linksOut: string[];
 }
 
-/** Writes the archive, reads it back, and only then gives it its name. */
-export function writeArchive(root: string, archive: string): Promise<Packed> {
+/** Writes the archive, reads it back, and only then gives it its name. `ledgerIn` is for the manifest. */
+export function writeArchive(root: string, archive: string, ledgerIn: string | undefined): Promise<Packed> {
   return withScratch(dirname(archive), async (scratch) => {
     const { items, linksOut, missing } = selectFiles(root, archive);
-    const packer = new Packer(root, scratch, missing);
+    const packer = new Packer(scratch, { root, missing, ledger_in: ledgerIn });
     const draft = join(scratch, "archive");
     await pipeline(
       packer.blocks(items),
@@ -85,12 +85,11 @@ class Packer {
   readonly #manifest: Manifest;
 
   constructor(
-    root: string,
     private readonly scratch: string,
-    missing: string[],
+    known: Pick<Manifest, "root" | "missing" | "ledger_in">,
   ) {
-    const origin = { format: FORMAT, kerux: VERSION, created_at: new Date().toISOString(), root } as const;
-    this.#manifest = { ...origin, databases: [], missing, entries: [] };
+    const origin = { format: FORMAT, kerux: VERSION, created_at: new Date().toISOString() } as const;
+    this.#manifest = { ...origin, ...known, databases: [], entries: [] };
   }
 
   async *blocks(items: Item[]): AsyncGenerator<Buffer> {

@@ -26,7 +26,7 @@ export async function takeSnapshot(root: string, keep: number): Promise<Snapshot
     const removed = makeRoom(root, needed);
     requireRoom(folder, needed, `a snapshot in ${folder}`);
     const copy = join(scratch, LEDGER);
-    await copyChecked(ledger, copy);
+    await copyChecked(ledger, copy, "so no snapshot was taken");
     chmodSync(copy, 0o600);
     syncToDisk(copy);
     renameSync(copy, path);
@@ -52,7 +52,8 @@ function makeRoom(root: string, needed: number): string[] {
   return doomed;
 }
 
-async function copyChecked(ledger: string, copy: string): Promise<void> {
+/** @param outcome is said of a ledger that is damaged. */
+export async function copyChecked(ledger: string, copy: string, outcome: string): Promise<void> {
   let failure: string | undefined;
   try {
     await copyLiveDatabase(ledger, copy);
@@ -68,5 +69,5 @@ async function copyChecked(ledger: string, copy: string): Promise<void> {
   const fault = findDamage(ledger);
   if (!fault) throw new UserError(`${ledger} is sound, but copying it failed: ${failure}. Check the disk.`);
   markDamaged(ledger, fault);
-  throw new UserError(`${ledger} is damaged (${fault}), so no snapshot was taken. See \`kerux doctor\`.`);
+  throw new UserError(`${ledger} is damaged (${fault}), ${outcome}. See \`kerux doctor\`.`);
 }
