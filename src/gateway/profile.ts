@@ -119,7 +119,11 @@ export class Profile implements WebhookProfile, ApiProfile {
     });
     if (host.store.cluster) monitor.node = { leads: () => this.leads, changed: () => this.#watch.publishSoon() };
     ledger.on("started", ({ turn }) => {
-      if (turn.attempts === 1 && !turn.parent_id) monitor.worked("received", turn.source);
+      if (turn.attempts !== 1 || turn.parent_id) return;
+      // A watched turn's start is announced on every node, and counts on the one that runs it.
+      queueMicrotask(() => {
+        if (!host.store.cluster || this.running.includes(turn)) monitor.worked("received", turn.source);
+      });
     });
   }
 

@@ -104,7 +104,7 @@ export class Upkeep {
     if (monitor.has(PAIRING)) monitor.reconcile(PAIRING, pairingProblems(setup.home));
     if (Date.now() >= this.#nextPurge) {
       this.#nextPurge = Date.now() + HOUR;
-      log.inBackground("remove old files from the cache", purgeCache(setup.settings));
+      log.inBackground("remove old files from the cache", purgeCache(setup.settings, ledger.store.cluster?.files));
     }
 
     // Otherwise a mended file would count only once a new session began.

@@ -5,7 +5,7 @@ import { isLive, type NodeReport, type NodeState, type Sighting } from "../base/
 import { SECOND, within } from "../base/time.ts";
 import { VERSION } from "../base/version.ts";
 import type { ChannelProfile } from "../channels/inlet.ts";
-import { isOnThisHost, removeNodeFiles, sweepNodeFiles, writeNodeFile } from "../home/node-files.ts";
+import { isOnThisHost, nodesInHome, removeNodeFiles, sweepNodeFiles, writeNodeFile } from "../home/node-files.ts";
 import { keyOf, OF_THE_OUTSIDE } from "../ledger/monitor.ts";
 import { incidentsOfNodes, readNodes, removeNode, saveReport } from "../ledger/nodes.ts";
 import type { Cluster } from "../store/cluster.ts";
@@ -75,7 +75,10 @@ export class NodeWatch {
   /** Once this node has started. One that was lost on this host need not be missed any longer. */
   async succeed(): Promise<void> {
     const { ledger, name, settings, log } = this.profile;
-    const lost = (await readNodes(ledger.store.read, name)).filter((node) => !isLive(node) && isOnThisHost(node));
+    // One that is only suspended or reconnecting has lost its lock in PostgreSQL, and not the one on this host.
+    const here = nodesInHome(settings.home).filter(isLive);
+    const isDead = (node: NodeState): boolean => !isLive(node) && here.every((each) => each.name !== node.name);
+    const lost = (await readNodes(ledger.store.read, name)).filter((node) => isOnThisHost(node) && isDead(node));
     const isAlike = ({ ports }: NodeState): boolean => ports.join() === portsOf(settings).join();
     for (const node of [...lost.filter(isAlike), ...lost.filter((each) => !isAlike(each))]) {
       // Another node that is starting may have taken its place.

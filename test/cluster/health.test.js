@@ -50,7 +50,8 @@ describe.concurrent("a cluster's health", MANY_PROCESSES, () => {
     expect(await profileOf(home)).toMatchObject({ ok: true, running: false, nodes: [] });
     expect(await home.json("profile", "list")).toMatchObject([{ running: false }]);
     expect(readdirSync(home.path("run/nodes"))).toEqual([]);
-    expect(new Set(home.log().map((line) => line.node))).toEqual(new Set([a, b, c].map(nameOf)));
+    const lines = home.log().filter(({ msg }) => !/dashboard/i.test(msg));
+    expect(new Set(lines.map((line) => line.node))).toEqual(new Set([a, b, c].map(nameOf)));
   });
 
   test("a lost node is forgotten after an hour, and one on another host is no successor's to clear", async ({
@@ -67,6 +68,27 @@ describe.concurrent("a cluster's health", MANY_PROCESSES, () => {
     await eventually(() => home.incidents(), expect.poll).toMatchObject([{ subject: nameOf(far) }]);
     await query(database, "update nodes set at = now() - interval '61 minutes' where node = $1", [nameOf(far)]);
     expect(await profileOf(home)).toMatchObject({ ok: true, nodes: [{ state: "running" }] });
+  });
+
+  test("a suspended node is alerted on, is no successor's to clear, and is back when it goes on", async ({
+    home,
+    share,
+    node,
+    telegram,
+    expect,
+  }) => {
+    share(ALERTS);
+    const lead = await node("a");
+    await node("b");
+    lead.child.kill("SIGSTOP");
+    expect(await alert(telegram, 1)).toContain(`cluster.node_lost: ${nameOf(lead)}`);
+    await node("c");
+    expect(await home.incidents()).toMatchObject([{ id: "cluster.node_lost", subject: nameOf(lead) }]);
+    lead.child.kill("SIGCONT");
+    expect(await alert(telegram, 2)).toMatch(/all clear.*cluster.node_lost/s);
+    const nodes = [{ state: "running", leads: false }, { leads: true }, { leads: false }];
+    expect(await profileOf(home)).toMatchObject({ ok: true, nodes });
+    expect(alertsIn(telegram)).toHaveLength(2);
   });
 
   test("one node's fault names it, is told once, and is carried on by the next lead", async ({

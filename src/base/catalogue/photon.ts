@@ -13,7 +13,7 @@ export const PHOTON = {
     cause: "Photon cannot be reached, or its stream has stopped delivering while it stays open.",
     remedy:
       "The gateway reconnects by itself and then fetches what was sent meanwhile. `kerux photon status` shows the stream.",
-    yieldsTo: ["photon.credentials_invalid", "storage.unavailable", "storage.backlog_full"],
+    yieldsTo: ["photon.credentials_invalid", "storage.unavailable", "storage.unreachable", "storage.backlog_full"],
   },
   "photon.gap": {
     level: "warning",

@@ -71,7 +71,7 @@ export function judge(setup: Setup, gateway: RunInfo | undefined, stored: Cursor
 function judgeRecord({ value: record, updatedAt }: Cursor<HealthRecord>): Verdict {
   const age = Date.now() - updatedAt;
   if (age > record.timeoutMs) {
-    const reason = `The gateway has recorded nothing about the stream for ${formatDuration(age)}. It hangs, or cannot write kerux.db.`;
+    const reason = `The gateway has recorded nothing about the stream for ${formatDuration(age)}. It hangs, or cannot write the ledger.`;
     return { state: "stale", reason, finding: "photon.stream_down" };
   }
   const [fault] = faultsIn(record);
