@@ -61,7 +61,7 @@ test("the verdict is that of kerux status, and the plots count what the gateway 
     detail: expect.stringContaining("kerux gateway run"),
   });
   expect(parked.incidents).toContainEqual(
-    expect.objectContaining({ id: "turn.parked", remedy: expect.stringContaining("kerux inbox") }),
+    expect.objectContaining({ id: "turn.parked", remedy: expect.stringContaining(` --home ${home.dir}`) }),
   );
 
   for (const [range, count] of Object.entries({ hour: 60, day: 144, week: 168 })) {
