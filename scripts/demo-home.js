@@ -4,7 +4,7 @@ import { startModel } from "../test/support/model.js";
 import { Home, SECRET } from "../test/support/program.js";
 import { BOT_TOKEN, startTelegram, USER } from "../test/support/telegram.js";
 
-const HISTORY_MS = 62 * 60_000;
+const HISTORY_MS = 68 * 60_000;
 const SPEED = 60;
 const REVIEWERS = ["security", "style"];
 

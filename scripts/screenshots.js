@@ -47,7 +47,7 @@ try {
   for (const [name, path] of places) {
     await page.goto(url + path);
     await shoot(page, name);
-    const first = page.locator("a.row-link").first();
+    const first = page.locator(`main a[href^="${path}/"]`).first();
     if (path.startsWith("/inbox") || (await first.count()) === 0) continue;
     await page.goto(url + (await first.getAttribute("href")));
     await shoot(page, `${name}-entry`);

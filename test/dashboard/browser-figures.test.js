@@ -29,7 +29,7 @@ test("an axis holds its values, ends on a round figure, and wastes at most half 
   });
   fc.assert(fits, { seed: 1 });
   expect([0, 1, 3, 27, 1234].map((highest) => ceiling(highest, "count"))).toEqual([2, 2, 4, 30, 1600]);
-  expect(duration(ceiling(200_000, "time"))).toBe("4 min");
+  expect([200_000, 85_000, 55_000].map((ms) => duration(ceiling(ms, "time")))).toEqual(["4 min", "2 min", "1 min"]);
   expect(bytes(ceiling(95 * 1024 ** 2, "bytes"))).toBe("100 MB");
 });
 

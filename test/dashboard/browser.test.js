@@ -153,7 +153,7 @@ test("every page passes axe in light and dark, and fits a phone", async ({ home,
     await tab.audit();
     expect(await page.getByText(/Could not load this|could not be drawn/).count(), title).toBe(0);
     // What the first row of a list leads to is a page too.
-    const row = page.locator("a.row-link").first();
+    const row = page.locator(`main a[href^="/${title.toLowerCase()}/"]`).first();
     if ((await row.count()) === 0) continue;
     await row.press("Enter");
     await tab.audit();

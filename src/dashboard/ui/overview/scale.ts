@@ -17,7 +17,10 @@ export function ceiling(highest: number, unit: Unit): number {
   const round = [1, 1.5, 2, 3, 4, 5, 6, 8]
     .map((step) => step * power)
     .find((one) => one >= half && Number.isInteger(one));
-  return 2 * (round ?? 10 * power) * size;
+  const top = 2 * (round ?? 10 * power) * size;
+  // A top that is shown in the next unit is a whole number of those.
+  const larger = SIZES[unit].findLast((one) => one <= top) ?? 1;
+  return Math.ceil(top / larger) * larger;
 }
 
 const QUARTER_HOUR = 900_000;
