@@ -90,8 +90,7 @@ test("a repair is shown, confirmed and applied", async ({ home, configure, tab }
   configure({ skills: { disabled: '["review"]' } });
   const disabled = () => parse(home.read("config.yaml")).skills.disabled;
   const page = await tab.open(home, { path: "/doctor" });
-  await page.getByText("A list is stored as a string").click();
-  const review = page.locator("details").getByRole("button", { name: "Review repair" });
+  const review = page.locator("details", { hasText: "skills.disabled" }).getByRole("button", { name: "Review repair" });
   await review.click();
   await page.getByRole("dialog").locator(".added", { hasText: "review" }).waitFor();
   await tab.audit();

@@ -3,7 +3,6 @@ import type { InboxFacets, InboxPage, Status, TurnRow } from "../../api/inbox.ty
 import {
   Button,
   Card,
-  type Choice,
   Empty,
   go,
   href,
@@ -22,23 +21,26 @@ import type { Selection } from "./selection.ts";
 import { originOf, STATUSES } from "./status.tsx";
 import { TurnTable } from "./turn-table.tsx";
 
+/** Those that may need the operator come first, where a phone shows them. */
+const TABS: Status[] = ["parked", "waiting", "owed", "running", "queued", "delivered", "silent", "failed", "cancelled"];
+
 const filter = (changes: Query, replace = false): void => setQuery({ ...changes, before: "" }, { replace });
 
 function Filters({ query, isLive }: { query: Record<string, string>; isLive: boolean }) {
   const { status = "", source = "", route = "", q = "", profile } = query;
   const { data } = useApi<InboxFacets>("/api/inbox/facets", { query: { profile }, live: isLive });
   const counts: Partial<Record<Status, number>> = data?.counts ?? {};
-  const statuses = Object.entries(STATUSES).map(([value, { label }]) => ({
-    value,
-    label,
-    count: counts[value as Status],
-  }));
+  const statuses = TABS.map((value) => ({ value, label: STATUSES[value].label, count: counts[value] }));
   const routes = data?.routes ?? [];
-  const sources = [...new Set(routes.map((one) => one.source))].map((name) => ({ source: name, route: "" }));
-  const origins = new Map([...sources, ...routes, { source, route }].map((one) => [`${one.source} ${one.route}`, one]));
-  const choices: Choice<string>[] = [...origins.keys()]
-    .sort()
-    .map((value) => ({ value, label: originOf(origins.get(value) ?? { source, route }) || "Every source" }));
+  // Everything, each source as a whole, what the address names, and each route.
+  const offered = [
+    ...["", ...routes.map((one) => one.source)].map((name) => ({ source: name, route: "", routeName: "" })),
+    { source, route, routeName: route },
+    ...routes,
+  ];
+  const origins = new Map(offered.map((one) => [`${one.source} ${one.route}`, one]));
+  const choices = Array.from(origins, ([value, one]) => ({ value, label: originOf(one) || "Every source" }));
+  choices.sort((a, b) => (a.value < b.value ? -1 : 1));
   return (
     <>
       <Tabs
@@ -52,8 +54,8 @@ function Filters({ query, isLive }: { query: Record<string, string>; isLive: boo
         <Select
           label="Source"
           value={`${source} ${route}`}
-          choices={source ? [{ value: " ", label: "Every source" }, ...choices] : choices}
-          onChange={(chosen) => filter({ source: "", route: "", ...origins.get(chosen) })}
+          choices={choices}
+          onChange={(chosen) => filter({ source: origins.get(chosen)?.source, route: origins.get(chosen)?.route })}
         />
       </div>
     </>

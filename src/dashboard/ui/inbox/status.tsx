@@ -22,5 +22,5 @@ export function StatusBadge({ turn }: { turn: TurnRow }) {
 
 export const nameOf = (turn: TurnRow): string => turn.preview || `Turn ${turn.id}`;
 
-export const originOf = ({ source, route }: Pick<TurnRow, "source" | "route">): string =>
-  route && route !== source ? `${source} · ${route}` : source;
+export const originOf = ({ source, routeName }: Pick<TurnRow, "source" | "routeName">): string =>
+  routeName && routeName !== source ? `${source} · ${routeName}` : source;

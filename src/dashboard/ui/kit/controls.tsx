@@ -1,5 +1,6 @@
 import type { ButtonHTMLAttributes, ComponentChildren } from "preact";
 import { useEffect, useId, useRef, useState } from "preact/hooks";
+import { wholeNumber } from "../lib/format.ts";
 import { Icon, type IconName } from "./icon.tsx";
 
 interface ButtonProps extends Omit<ButtonHTMLAttributes<HTMLButtonElement>, "class"> {
@@ -45,7 +46,7 @@ export function Tabs<T extends string>({ label, value, choices, onChange, small 
       {choices.map((one) => (
         <button key={one.value} type="button" aria-pressed={one.value === value} onClick={() => onChange(one.value)}>
           {one.label}
-          {one.count ? <span class="count">{one.count.toLocaleString("en")}</span> : null}
+          {one.count ? <span class="count">{wholeNumber(one.count)}</span> : null}
         </button>
       ))}
     </fieldset>

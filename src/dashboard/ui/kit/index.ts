@@ -1,5 +1,5 @@
 export { ApiError, api, messageOf, request } from "../lib/api.ts";
-export { bytes, capital, dateAndTime, duration, plural, shortNumber } from "../lib/format.ts";
+export { bytes, capital, dateAndTime, duration, plural, shortNumber, timeFormat } from "../lib/format.ts";
 export { useProfile } from "../lib/profile.ts";
 export { go, href, type Query, setQuery, useAddress } from "../lib/router.ts";
 export { type Resource, useApi } from "../lib/use-api.ts";

@@ -29,11 +29,16 @@ setInterval(() => tick.set(Date.now()), 5000);
 /** "3 min ago" or "in 2 h", kept current. `at` is milliseconds or an ISO date. */
 export function Time({ at, never = "never" }: { at: number | string | null | undefined; never?: string }) {
   tick.use();
+  const [isPointedAt, setPointedAt] = useState(false);
   if (at === null || at === undefined) return <span class="muted">{never}</span>;
   const date = new Date(at);
   if (Number.isNaN(date.getTime())) return <span>{at}</span>;
   return (
-    <time dateTime={date.toISOString()} title={dateAndTime(date.getTime())}>
+    <time
+      dateTime={date.toISOString()}
+      title={isPointedAt ? dateAndTime(date.getTime()) : undefined}
+      onPointerEnter={() => setPointedAt(true)}
+    >
       {relative(date.getTime(), Date.now())}
     </time>
   );

@@ -1,12 +1,27 @@
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+/** Making a formatter is slow enough to delay the first paint, so each is made when it is first used. */
+export function timeFormat(options: Intl.DateTimeFormatOptions, locale?: string): (at: number) => string {
+  let format: Intl.DateTimeFormat | undefined;
+  return (at) => {
+    format ??= new Intl.DateTimeFormat(locale, options);
+    return format.format(at);
+  };
+}
+
+let compact: Intl.NumberFormat | undefined;
 
 const trim = (value: number): string => String(Number(value.toFixed(value < 10 ? 1 : 0)));
 
 /** 950, 1.2K, 3M */
-export const shortNumber = (value: number): string => compact.format(value);
+export function shortNumber(value: number): string {
+  compact ??= new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+  return compact.format(value);
+}
+
+/** 12,345 */
+export const wholeNumber = (count: number): string => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 
 export const plural = (count: number, one: string, many = `${one}s`): string =>
-  `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
+  `${wholeNumber(count)} ${count === 1 ? one : many}`;
 
 export const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
@@ -36,5 +51,4 @@ export function relative(at: number, now: number): string {
   return at > now ? `in ${span}` : `${span} ago`;
 }
 
-export const dateAndTime = (at: number): string =>
-  new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+export const dateAndTime = timeFormat({ dateStyle: "medium", timeStyle: "medium" });

@@ -1,5 +1,5 @@
 import type { Point, Range } from "../../api/overview.types.ts";
-import { bytes, duration, shortNumber } from "../lib/format.ts";
+import { bytes, duration, shortNumber, timeFormat } from "../lib/format.ts";
 import type { Unit } from "./scale.ts";
 
 export interface Measure {
@@ -76,10 +76,10 @@ export function show(value: number | null, unit: Unit): string {
   return value === 0 ? "0" : { count: shortNumber, time: duration, bytes }[unit](value);
 }
 
-const clock = new Intl.DateTimeFormat(undefined, { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
-const weekday = new Intl.DateTimeFormat("en", { weekday: "short" });
+const clock = timeFormat({ hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+const weekday = timeFormat({ weekday: "short" }, "en");
 
-export const tickLabel = (at: number, range: Range): string => (range === "week" ? weekday : clock).format(at);
+export const tickLabel = (at: number, range: Range): string => (range === "week" ? weekday : clock)(at);
 
 export const pointLabel = (at: number, range: Range): string =>
-  range === "hour" ? clock.format(at) : `${weekday.format(at)} ${clock.format(at)}`;
+  range === "hour" ? clock(at) : `${weekday(at)} ${clock(at)}`;

@@ -11,6 +11,7 @@ import {
   type Tone,
   useApi,
 } from "../kit/index.ts";
+import { wholeNumber } from "../lib/format.ts";
 import { isConnectionLost } from "../lib/live.ts";
 import { Activity } from "./activity.tsx";
 import { Incidents } from "./incidents.tsx";
@@ -42,7 +43,7 @@ function Summary({ overview: { verdict, profiles }, isStale }: { overview: Overv
           const { label, tone, meaning } = STATUSES[status];
           return (
             <a key={status} class={count > 0 ? tone : "plain"} href={href(["inbox"], { status })} title={meaning}>
-              <strong>{count.toLocaleString("en")}</strong> {label}
+              <strong>{wholeNumber(count)}</strong> {label}
             </a>
           );
         })}
