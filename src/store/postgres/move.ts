@@ -4,7 +4,7 @@ import { messageOf, UserError } from "../../base/errors.ts";
 import { indexable } from "../../base/indexable.ts";
 import { describeDatabase } from "../../base/network.ts";
 import { type Client, connectPostgres, hangUp, lockNumber, postgresError, SCHEMA } from "../../base/postgres.ts";
-import { type Connection, quoteName } from "../../base/sqlite.ts";
+import { type Connection, quoteName, type Statement } from "../../base/sqlite.ts";
 import { SECOND } from "../../base/time.ts";
 import { readCursor, saveCursor } from "../cursors.ts";
 import { column, columnsOf, dataTables, schemaOf } from "../inspect.ts";
@@ -24,6 +24,9 @@ const PURPOSE = {
   limitMs: 0,
   settings: { lock_timeout: 30 * SECOND, statement_timeout: 0, synchronous_commit: "on" },
 };
+
+/** The driver's iterator does not keep its statement from being collected. */
+const beingRead = new Set<Statement>();
 
 export interface Move {
   /** A ledger of the latest format, which nothing else changes. */
@@ -148,7 +151,13 @@ function* batchesOf(source: Connection, table: string): Generator<unknown[][]> {
 }
 
 function* rowsOf(source: Connection, table: string): Generator<unknown[]> {
-  for (const row of source.prepare(`SELECT * FROM ${quoteName(table)}`).iterate()) yield Object.values(row);
+  const select = source.prepare(`SELECT * FROM ${quoteName(table)}`);
+  beingRead.add(select);
+  try {
+    for (const row of select.iterate()) yield Object.values(row);
+  } finally {
+    beingRead.delete(select);
+  }
 }
 
 function digestOf(source: Connection, tables: readonly string[]): string {
