@@ -16,6 +16,8 @@ export const QUIET_FLAGS = [
   "--disable-sync",
   "--disable-quic",
   "--no-first-run",
+  // Its autofill service ignores the flags above.
+  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
   ...(process.getuid() === 0 ? ["--no-sandbox"] : []),
 ];
 

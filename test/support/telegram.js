@@ -45,6 +45,9 @@ function refuseIf(isWrong, description) {
 
 /** JSON, or a form whose files become `{ name, bytes }`. grammY's forms are too loose for `Response.formData`. */
 function readBody(bytes, type = "") {
+  const read = (text) => (/^(-?\d+|true|false|\{".*|\[["{\]].*)$/s.test(text) ? JSON.parse(text) : text);
+  if (type.includes("x-www-form-urlencoded"))
+    return Object.fromEntries([...new URLSearchParams(String(bytes))].map(([key, text]) => [key, read(text)]));
   const [, boundary] = type.split("boundary=");
   if (!boundary) return bytes.length > 0 ? JSON.parse(bytes) : {};
   const fields = {};
@@ -259,7 +262,8 @@ class Telegram {
     const content = kind ? { kind, file: this.#upload(kind, body[kind]) } : { sent: body.text, text: this.#text(body) };
     const message_id = this.#nextMessageId++;
     this.messages.add({ ...body, ...content, message_id, at: Date.now() });
-    return { message_id, text: content.text };
+    const chat = { id: body.chat_id, type: body.chat_id > 0 ? "private" : "supergroup" };
+    return { message_id, chat, date: Math.floor(Date.now() / 1000), text: content.text };
   }
 
   #text(body) {
