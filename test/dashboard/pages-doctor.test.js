@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { expect, vi } from "vitest";
 import { finishClosing, withDatabase } from "../../src/base/sqlite.ts";
 import { startDashboard } from "../support/dashboard.js";
@@ -81,29 +81,30 @@ test("only a deep examination calls the model, and other pages answer meanwhile"
   expect(existsSync(home.path("kerux.db"))).toBe(false);
 });
 
-test("a damaged ledger is repaired although the dashboard has been reading it", async ({ home, start }) => {
+test("a damaged ledger is repaired although the dashboard and its chat have had it open", async ({ home, start }) => {
   const gateway = await start();
   await gateway.post("r");
   await gateway.logged("Reply sent");
   await gateway.stop();
   const file = home.path("kerux.db");
-  const { start: from, size } = withDatabase(file, "write", (db) => {
-    db.exec("PRAGMA wal_checkpoint(TRUNCATE)");
-    const { page_size: size } = db.prepare("PRAGMA page_size").get();
-    const { rootpage } = db.prepare("select rootpage from sqlite_master where name = 'outbox_turn'").get();
-    return { start: (rootpage - 1) * size, size };
-  });
+  const { rootpage } = withDatabase(file, "read", (db) =>
+    db.prepare("SELECT rootpage FROM sqlite_master WHERE name = 'tasks_key'").get(),
+  );
   await finishClosing();
-  writeFileSync(file, readFileSync(file).fill(0xa5, from, from + size));
+  home.write("kerux.db", readFileSync(file).fill(0xa5, (rootpage - 1) * 4096, rootpage * 4096));
   const dashboard = await startDashboard(home);
   await dashboard.post("/api/doctor/examine");
   const [finding] = withId(await reportOf(dashboard), "storage.corrupt");
 
-  await dashboard.get("/api/sessions");
-  const { offer } = (await dashboard.post("/api/doctor/proposal", { finding })).body;
+  const { session } = (await dashboard.post("/api/chat", { text: "Hello" })).body;
+  const events = await dashboard.events(`/api/sessions/${session}/events`);
+  await events.until((all) => all.some(({ data }) => data.state?.turns.length === 0));
+  events.close();
+  const { offer, ...rest } = (await dashboard.post("/api/doctor/proposal", { finding })).body;
+  expect(rest).toEqual({});
   await dashboard.get("/api/sessions");
   expect((await dashboard.post("/api/doctor/repair", { finding, seal: offer.seal })).body).toMatchObject({
     fixed: true,
   });
-  expect((await dashboard.get("/api/sessions")).body.sessions).toHaveLength(1);
+  expect((await dashboard.get("/api/sessions")).body.sessions).toHaveLength(2);
 });

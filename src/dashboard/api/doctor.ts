@@ -3,6 +3,7 @@ import * as z from "zod";
 import { messageOf } from "../../base/errors.ts";
 import { FINDING_IDS } from "../../base/findings.ts";
 import { memoize } from "../../base/records.ts";
+import { finishClosing } from "../../base/sqlite.ts";
 import { MINUTE } from "../../base/time.ts";
 import { askDoctor } from "../../doctor/worker/client.ts";
 import { searchIndexOf } from "../../sessions/search/index.ts";
@@ -78,7 +79,7 @@ class Surgery {
     const withLedgerClosed = async (): Promise<T> => {
       this.#stopExamining();
       await Promise.all([guestsOf(site).closeIdle(), searchIndexOf(site.home).close()]);
-      return site.withoutStore(() => work(deep));
+      return site.withoutStore(() => finishClosing().then(() => work(deep)));
     };
     const treating = repair?.files.includes(site.home.database) ? withLedgerClosed() : work(deep);
     this.#treating = treating;
