@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { UserError } from "../base/errors.ts";
+import type { Env } from "../base/fetch.ts";
 import { describeDatabase } from "../base/network.ts";
 import { clusterMarkOf, databaseUrlOf, ledgerOf } from "./ledger-place.ts";
 import { DEFAULT_PROFILE, type Home } from "./paths.ts";
@@ -39,11 +40,14 @@ export function changeOfLedger(home: Home, url: string | undefined): { message: 
 }
 
 /** Why a named profile's own address has no effect, if it has one that is not the root's. */
-export function ignoredDatabaseUrl({ home, config, sourceOf }: Settings): string | undefined {
+export function ignoredDatabaseUrl(
+  { home, config, sourceOf }: Pick<Settings, "home" | "config" | "sourceOf">,
+  outer: Env = process.env,
+): string | undefined {
   const own = config.database.url?.trim();
   if (!own || home.profile === DEFAULT_PROFILE) return undefined;
   try {
-    if (own === databaseUrlOf(home.root)) return undefined;
+    if (own === databaseUrlOf(home.root, outer)) return undefined;
   } catch (error) {
     // The root's own fault is reported by whatever opens the ledger.
     if (!(error instanceof UserError)) throw error;

@@ -7,6 +7,7 @@ import { settingsFromEnv } from "./env-settings.ts";
 import { reviewKeys, reviewValues } from "./key-review.ts";
 import { configLayer, envLayer, legacyLayer, type Notice, settingsFiles } from "./layers.ts";
 import { databaseUrlOf, URL_VARIABLE } from "./ledger-place.ts";
+import { ignoredDatabaseUrl } from "./ledger-review.ts";
 import { Origins } from "./origins.ts";
 import type { Home } from "./paths.ts";
 import { type Config, configSchema } from "./schema.ts";
@@ -87,6 +88,8 @@ export function loadSettings(
     ...mcpSecrets(data),
     ...browserSecrets(data),
   ];
+  const sourceOf: Settings["sourceOf"] = (path) => origins.describe(path, variablesIn(valueAt(merged, path)));
+  const ignored = ignoredDatabaseUrl({ home, config: parsed.data, sourceOf }, outer);
   return {
     home,
     config: parsed.data,
@@ -98,10 +101,11 @@ export function loadSettings(
       ...shapes.flatMap(spellingNotices),
       ...reviewValues(data, parsed.data),
       ...reviewKeys(data, parsed.data),
+      ...(ignored ? [{ level: "warning", message: ignored } as const] : []),
     ],
     secrets,
     mask: createMask(secrets),
-    sourceOf: (path) => origins.describe(path, variablesIn(valueAt(merged, path))),
+    sourceOf,
   };
 }
 

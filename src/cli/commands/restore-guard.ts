@@ -36,7 +36,7 @@ function usersOf(home: Home, kind: SourceKind): string[] {
   const kerux = runningGateway(home);
   const hermes = kind === "archive" && liveHermesGateway(home);
   const users = [
-    kerux && `the Kerux gateway (pid ${kerux.pid})`,
+    kerux && (kerux.node ? `the Kerux node ${kerux.node}` : `the Kerux gateway (pid ${kerux.pid})`),
     hermes && `a Hermes gateway (pid ${hermes})`,
     hasChat(home) && "a terminal chat",
   ];

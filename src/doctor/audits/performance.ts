@@ -2,14 +2,17 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { buildPrompt } from "../../agent/prompt.ts";
 import { buildSystem } from "../../agent/system-prompt.ts";
-import { messageOf } from "../../base/errors.ts";
+import { messageOf, UserError } from "../../base/errors.ts";
 import { countCharacters } from "../../base/text.ts";
 import { stateDatabase } from "../../hermes/sessions.ts";
 import { ledgerOf } from "../../home/ledger-place.ts";
+import { isClustered } from "../../home/ledger-review.ts";
+import type { Home } from "../../home/paths.ts";
 import { readStandingContext } from "../../memory/context.ts";
 import { mainWindow } from "../../models/window.ts";
 import { loadNamed } from "../../skills/bundles.ts";
 import { renderIndex, renderSkill } from "../../skills/render.ts";
+import { ledgerBytes } from "../../store/dialect.ts";
 import { column } from "../../store/inspect.ts";
 import { readLedger } from "../../store/open.ts";
 import { toOffer, toolStates } from "../../tools/choose.ts";
@@ -25,7 +28,7 @@ const NEWEST_STEPS = 5000;
 export async function measure(install: Install, since: number, skip: (why: string) => void): Promise<Metric[]> {
   const { root } = install.scope;
   const metrics = [
-    ...databaseSize("kerux.db", join(root, "kerux.db")),
+    ...(await ledgerSize(install.main.home, skip)),
     ...databaseSize("kanban.db", join(root, "kanban.db")),
   ];
   for (const profile of install.examined) {
@@ -40,6 +43,18 @@ export async function measure(install: Install, since: number, skip: (why: strin
     }
   }
   return metrics;
+}
+
+async function ledgerSize(home: Home, skip: (why: string) => void): Promise<Metric[]> {
+  if (!isClustered(home)) return databaseSize("kerux.db", home.database);
+  try {
+    const value = await readLedger(ledgerOf(home), ledgerBytes);
+    return value === undefined ? [] : [{ name: "ledger in PostgreSQL", unit: "bytes", value }];
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    skip(`The ledger was not measured: ${error.message}`);
+    return [];
+  }
 }
 
 function databaseSize(name: string, file: string): Metric[] {
