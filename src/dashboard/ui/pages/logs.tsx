@@ -15,6 +15,7 @@ import {
   Select,
   setQuery,
   type Tone,
+  timeFormat,
   useProfile,
 } from "../kit/index.ts";
 import { Filter } from "./parts.tsx";
@@ -29,7 +30,7 @@ const LEVELS = [
   { value: "warn", label: "Warnings and errors" },
   { value: "error", label: "Errors" },
 ];
-const clock = new Intl.DateTimeFormat(undefined, {
+const clock = timeFormat({
   month: "short",
   day: "2-digit",
   hour: "2-digit",
@@ -130,7 +131,7 @@ function Line({ line: { time, level, msg, turn, fields } }: { line: LogLine }) {
   return (
     <li>
       <time class="muted" dateTime={time} title={dateAndTime(at)}>
-        {clock.format(at)}
+        {clock(at)}
       </time>
       <strong class={`toned ${TONES[level]}`}>{level}</strong>
       <p class="lines">

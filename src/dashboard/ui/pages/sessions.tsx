@@ -51,7 +51,7 @@ export function Sessions({ parts: [id], query }: PageProps) {
 function List({ query: { q = "", source = "", offset: from } }: Pick<PageProps, "query">) {
   const profile = useProfile();
   const offset = Number(from) || 0;
-  const list = useApi<SessionList>("/api/sessions", { query: { profile, source, offset }, every: 5000 });
+  const list = useApi<SessionList>("/api/sessions", { query: { profile, source, offset }, every: 15_000 });
   const sources = [
     { value: "", label: "All sources" },
     ...(list.data?.sources ?? []).map((value) => ({ value, label: value })),
