@@ -78,7 +78,11 @@ async function lookAtGateway(home: Home): Promise<Processes> {
 
 /** While PostgreSQL is away, the copies of their reports in the home have to do. */
 async function lookAtNodes(home: Home, db: Db | undefined): Promise<Processes> {
-  const nodes = db ? await readNodes<Vitals>(db, home.profile) : nodesInHome<Vitals>(home);
+  const listed = db ? await readNodes<Vitals>(db, home.profile) : [];
+  // So too for a node that still uses the database that was set before.
+  const isMissing = (node: NodeState<Vitals>): boolean =>
+    isLive(node) && node.vitals.unstored.some(isChangeOfUrl) && listed.every(({ name }) => name !== node.name);
+  const nodes = [...listed, ...nodesInHome<Vitals>(home).filter((node) => !db || isMissing(node))];
   const live = nodes.filter(isLive);
   const vitals = jointVitals(live);
   return {
@@ -98,6 +102,8 @@ function addressOf(home: Home): string | undefined {
     throw error;
   }
 }
+
+export const isChangeOfUrl = ({ finding }: Problem): boolean => finding === "cluster.url_changed";
 
 const NO_SIGNS = { vitals: undefined, frozen: undefined };
 const UNREADABLE = { finding: "storage.unavailable", subject: "kerux.db" } as const;

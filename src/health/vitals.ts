@@ -62,7 +62,7 @@ export interface Vitals {
   mcp?: McpVitals[];
   parts: { name: string; workedAt?: number | undefined; isStuck: boolean }[];
   alertTargets: string[];
-  /** Filled only while the ledger cannot hold them. */
+  /** Filled only while the ledger cannot hold them, or commands read another. */
   unstored: Problem[];
 }
 

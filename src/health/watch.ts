@@ -153,7 +153,7 @@ export class Watch {
   }
 
   vitals(): Vitals {
-    const { ledger } = this.#profile;
+    const { ledger, monitor } = this.#profile;
     const { rss, heapUsed: heap } = process.memoryUsage();
     const supervisor = this.#supervisor;
     return {
@@ -163,7 +163,7 @@ export class Watch {
         pulse ? [{ name, workedAt: pulse.succeededAt, isStuck: supervisor.isStuck(name) }] : [],
       ),
       alertTargets: this.#listeners,
-      unstored: ledger.store.fault ? this.#profile.monitor.open : [],
+      unstored: ledger.store.fault ? monitor.open : monitor.within({ findings: ["cluster.url_changed"] }),
     };
   }
 

@@ -73,7 +73,8 @@ describe.concurrent("the doctor in a cluster", MANY_PROCESSES, () => {
     const gateway = await home.start();
     configure({ database: { url: database } });
     await gateway.logged(/The gateway uses kerux.db, and the settings now name postgres:.*cluster.url_changed/);
-    expect(await home.incidents()).toMatchObject([{ id: "cluster.url_changed" }]);
+    await eventually(() => home.incidents(), expect.poll).toMatchObject([{ id: "cluster.url_changed" }]);
+    expect((await diagnose(home))["cluster.url_changed"].evidence[0]).toContain("The gateway uses kerux.db");
     expect((await home.run("gateway", "run")).stderr).toContain("still serving profile");
     expect(await home.run("gateway", "restart")).toMatchObject({
       code: 1,

@@ -5,7 +5,8 @@ import { describeDatabase } from "../../base/network.ts";
 import { isLive, type NodeState } from "../../base/node-report.ts";
 import { plural } from "../../base/text.ts";
 import { formatDuration, SECOND, sleep } from "../../base/time.ts";
-import type { Vitals } from "../../health/vitals.ts";
+import { isChangeOfUrl } from "../../health/status.ts";
+import { readSigns, type Vitals } from "../../health/vitals.ts";
 import { ledgerOf } from "../../home/ledger-place.ts";
 import { ignoredDatabaseUrl, isClustered } from "../../home/ledger-review.ts";
 import { nodesInHome } from "../../home/node-files.ts";
@@ -182,10 +183,17 @@ function groups<T>(items: readonly T[], keyOf: (item: T) => string): Map<string,
 
 export const ownDatabaseUrl: Check = {
   name: "database.url",
-  ids: ["cluster.url_ignored"],
-  run(profile) {
+  ids: ["cluster.url_ignored", "cluster.url_changed"],
+  async run(profile) {
     const reading = profile.reading();
     const ignored = "settings" in reading && ignoredDatabaseUrl(reading.settings);
-    return ignored ? [{ id: "cluster.url_ignored", subject: "database.url", evidence: [ignored] }] : [];
+    // The ledger that this process reads may not be the gateway's, so it is asked through the home.
+    const gateway = profile.kerux();
+    const signs = gateway && (await readSigns(profile.home, gateway.pid, () => true));
+    const changed = signs?.vitals?.unstored.filter(isChangeOfUrl).map(({ evidence }) => evidence) ?? [];
+    return [
+      ...ifAny("cluster.url_ignored", "database.url", ignored ? [ignored] : []),
+      ...ifAny("cluster.url_changed", "database.url", changed),
+    ];
   },
 };

@@ -35,7 +35,6 @@ const WHILE_RUNNING: readonly FindingId[] = [
   "telegram.not_receiving",
   "storage.unavailable",
   "storage.unreachable",
-  "cluster.url_changed",
   "storage.backlog_full",
   "storage.snapshot_failed",
   "gateway.not_served",

@@ -2,10 +2,11 @@ import { randomUUID } from "node:crypto";
 import { UserError } from "../../base/errors.ts";
 import { isLive } from "../../base/node-report.ts";
 import { MINUTE, SECOND } from "../../base/time.ts";
-import { runningGateway } from "../../home/owner.ts";
+import { runningGateway, soleGateway } from "../../home/owner.ts";
 import type { Home } from "../../home/paths.ts";
 import { readCursor, saveCursor } from "../../ledger/cursors.ts";
 import { readNodes } from "../../ledger/nodes.ts";
+import { isSqlite } from "../../store/dialect.ts";
 import type { Db } from "../../store/store.ts";
 import { until } from "./until.ts";
 
@@ -80,6 +81,11 @@ export async function askForRestart(desk: Desk, asker: Asker): Promise<Wish> {
   const { profile } = desk.home;
   if (!runningGateway(desk.home))
     throw new UserError(`No gateway is serving profile "${profile}". \`kerux gateway start\` or \`run\` starts one.`);
+  // It would never see the wish.
+  if (!isSqlite(desk.db) && (soleGateway(desk.home) || (await readNodes(desk.db, profile)).length === 0)) {
+    const used = soleGateway(desk.home) ? "kerux.db" : "another database";
+    throw refusal(`It uses ${used}, which the settings no longer name. Stop every gateway, and then start them.`);
+  }
   const asked = await desk.write((tx) => addWish(tx, profile, asker));
   const judged = await follow(desk, asked, "asked", VERDICT_PATIENCE);
   if (judged) return judged;
