@@ -44,4 +44,5 @@ export async function buildUi() {
   mkdirSync(TARGET, { recursive: true });
   for (const [name, contents] of files) writeFileSync(join(TARGET, name), contents);
   for (const name of readdirSync(TARGET)) if (!files.has(name)) rmSync(join(TARGET, name));
+  return metafile;
 }

@@ -20,7 +20,7 @@ const workers = readdirSync("src", { recursive: true })
   .filter((path) => path.endsWith(".worker.ts"))
   .map((path) => [basename(path, ".ts"), join("src", path)]);
 
-await buildUi();
+const ui = await buildUi();
 
 const { metafile } = await build({
   entryPoints: {
@@ -53,6 +53,11 @@ const require = __createRequire(import.meta.url), __filename = import.meta.filen
   metafile: true,
   logLevel: "warning",
 });
+
+/** Every file that some output holds a part of. */
+export const bundled = [metafile, ui].flatMap(({ outputs }) =>
+  Object.values(outputs).flatMap(({ inputs }) => Object.keys(inputs)),
+);
 
 // A gateway that is running from this folder loads chunks on first use, so old ones stay for a month.
 const built = new Set(["dist/ui", ...Object.keys(metafile.outputs)].map((path) => resolve(path)));

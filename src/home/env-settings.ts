@@ -5,7 +5,7 @@ import type { Notice } from "./layers.ts";
 import { ALIASES } from "./sections/aliases.ts";
 import type { EnvSetting } from "./sections/types.ts";
 
-const ENV_SETTINGS: readonly EnvSetting[] = [
+export const ENV_SETTINGS: readonly EnvSetting[] = [
   { variable: "WEBHOOK_PORT", key: "platforms.webhook.extra.port", rule: "gated" },
   { variable: "WEBHOOK_SECRET", key: "platforms.webhook.extra.secret", rule: "gated" },
   { variable: "HERMES_INFERENCE_PROVIDER", key: "model.provider", rule: "fills" },
