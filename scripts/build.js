@@ -15,6 +15,14 @@ const bundledPeers = {
   },
 };
 
+// Zod's namespace holds its messages in fifty languages, which are half of its size and would be read at every start.
+const englishOnly = {
+  name: "english-only",
+  setup({ onLoad }) {
+    onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({ contents: 'export { default as en } from "./en.js";' }));
+  },
+};
+
 // What runs in a process or thread of its own: NAME.worker.ts, in any folder, becomes dist/NAME.worker.js.
 const workers = readdirSync("src", { recursive: true })
   .filter((path) => path.endsWith(".worker.ts"))
@@ -49,7 +57,7 @@ const { metafile } = await build({
     js: `import { createRequire as __createRequire } from "node:module";
 const require = __createRequire(import.meta.url), __filename = import.meta.filename;`,
   },
-  plugins: [bundledPeers],
+  plugins: [bundledPeers, englishOnly],
   metafile: true,
   logLevel: "warning",
 });

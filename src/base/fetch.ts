@@ -1,5 +1,6 @@
 import http from "node:http";
 import { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
 import { UserError } from "./errors.ts";
 import { isLoopback } from "./network.ts";
 import type { Proxies } from "./proxy.ts";
@@ -12,6 +13,13 @@ export type Fetch = (url: string | URL | Request, init?: FetchOptions) => Promis
 export interface FetchOptions extends RequestInit {
   /** Fails a direct call when no byte moves for this long. */
   idleMs?: number;
+}
+
+export interface TextReply {
+  status: number;
+  /** By names in lower case. */
+  headers: Pick<Headers, "get">;
+  text: string;
 }
 
 export class IdleTimeout extends Error {}
@@ -44,7 +52,27 @@ export function proxiesFor(env: Env, url: URL): Proxies | undefined {
   return applies ? { httpProxy, httpsProxy, noProxy: variable("NO_PROXY") } : undefined;
 }
 
-async function direct(url: URL, init: FetchOptions, redirects = 0): Promise<Response> {
+/** For a short answer that is wanted whole. A direct call is spared the web streams, which cost more than the call. */
+export async function fetchText(env: Env, input: string, init: FetchOptions): Promise<TextReply> {
+  const url = new URL(input);
+  if (proxiesFor(env, url)) {
+    const response = await fetchFor(env)(url, init);
+    return { status: response.status, headers: response.headers, text: await response.text() };
+  }
+  const reply = await send(url, init);
+  const headers = { get: (name: string) => reply.headers[name]?.toString() ?? null };
+  return { status: reply.statusCode ?? 502, headers, text: await text(reply) };
+}
+
+async function direct(url: URL, init: FetchOptions): Promise<Response> {
+  const reply = await send(url, init);
+  const status = reply.statusCode ?? 502;
+  const headers = Object.entries(reply.headers).map(([name, value]): [string, string] => [name, String(value)]);
+  if (NO_BODY.has(status)) reply.resume();
+  return new Response(NO_BODY.has(status) ? null : (Readable.toWeb(reply) as ReadableStream), { status, headers });
+}
+
+async function send(url: URL, init: FetchOptions, redirects = 0): Promise<http.IncomingMessage> {
   const { request } = url.protocol === "https:" ? await import("node:https") : http;
   const options = {
     method: init.method ?? "GET",
@@ -60,19 +88,15 @@ async function direct(url: URL, init: FetchOptions, redirects = 0): Promise<Resp
     if (init.idleMs) outgoing.setTimeout(init.idleMs, () => (response ?? outgoing).destroy(new IdleTimeout("idle")));
     outgoing.on("error", reject).end(init.body ?? undefined);
   });
-  const status = reply.statusCode ?? 502;
 
   // Credentials go along, so only a redirect within the same origin is followed.
-  const follows = init.redirect !== "manual" && (status === 307 || status === 308);
+  const follows = init.redirect !== "manual" && (reply.statusCode === 307 || reply.statusCode === 308);
   const next = follows && new URL(reply.headers.location ?? "", url);
   if (next && next.origin === url.origin && redirects < MAX_REDIRECTS) {
     reply.resume();
-    return direct(next, init, redirects + 1);
+    return send(next, init, redirects + 1);
   }
-
-  const headers = Object.entries(reply.headers).map(([name, value]): [string, string] => [name, String(value)]);
-  if (NO_BODY.has(status)) reply.resume();
-  return new Response(NO_BODY.has(status) ? null : (Readable.toWeb(reply) as ReadableStream), { status, headers });
+  return reply;
 }
 
 /** @throws UserError as soon as it is known to be longer than `maxBytes`. */

@@ -28,7 +28,7 @@ export function isHttpUrl(text: string): boolean {
 }
 
 /** `Retry-After` in milliseconds, whether it gives seconds or a date. */
-export function retryAfter(headers: Headers | undefined): number | undefined {
+export function retryAfter(headers: Pick<Headers, "get"> | undefined): number | undefined {
   const value = headers?.get("retry-after")?.trim();
   if (!value) return undefined;
   const ms = /^\d+(\.\d+)?$/.test(value) ? Number(value) * SECOND : Date.parse(value) - Date.now();

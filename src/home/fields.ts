@@ -3,6 +3,9 @@ import { isMapping, type Mapping } from "../base/records.ts";
 import { parseDuration } from "../base/time.ts";
 import { FileError, parseYaml } from "./yaml.ts";
 
+// Zod would compile a parser for each object, and most of ours are parsed once.
+z.config({ jitless: true });
+
 // Field types that take a value the way people and `hermes config set` really write it.
 
 const isBlank = (value: unknown): boolean => value === null || value === "";

@@ -1,7 +1,7 @@
 import { buffer } from "node:stream/consumers";
 import { Api, type ApiClientOptions, GrammyError, HttpError } from "grammy/web";
 import { Fault } from "../../base/errors.ts";
-import { type Fetch, fetchFor } from "../../base/fetch.ts";
+import { type Fetch, fetchFor, fetchText } from "../../base/fetch.ts";
 import { parseJsonObject } from "../../base/json.ts";
 import { retryAfter } from "../../base/network.ts";
 import { memoize } from "../../base/records.ts";
@@ -12,19 +12,20 @@ import { withinSendLimit } from "../send-limit.ts";
 import { botOf, missingSetup, proxyVariables, tokenOf } from "./settings.ts";
 import type { Call, Signal } from "./types.ts";
 
-export const transportFor: (settings: Settings) => Fetch = memoize((settings) => fetchFor(proxyVariables(settings)));
+const envOf = memoize(proxyVariables);
+
+export const transportFor = (settings: Settings): Fetch => fetchFor(envOf(settings));
 
 const apiFor = memoize((settings: Settings): Api => {
   // grammY reads every answer as JSON, which would hide the status of a proxy's error page.
   const fetch = async (...[url, init = {}]: Parameters<Fetch>): Promise<Pick<Response, "json">> => {
     const body = init.body instanceof ReadableStream ? await buffer(init.body) : init.body;
-    const response = await transportFor(settings)(url, { ...init, body: body ?? null });
-    const text = await response.text();
+    const { status, headers, text } = await fetchText(envOf(settings), String(url), { ...init, body: body ?? null });
     const answer = parseJsonObject(text);
-    const wait = retryAfter(response.headers);
+    const wait = retryAfter(headers);
     const stand = {
       ok: false,
-      error_code: response.status,
+      error_code: status,
       description: oneLine(settings.mask(text), 200) || "no explanation was given",
     };
     const parameters = wait === undefined ? {} : { retry_after: wait / SECOND };
