@@ -3,7 +3,7 @@ import { expect } from "vitest";
 import { withDatabase } from "../../src/base/sqlite.ts";
 import { KERUX } from "../support/program.js";
 import { gate } from "../support/signals.js";
-import { MODEL_KEY } from "../support/world.js";
+import { MODEL_KEY, onPostgres } from "../support/world.js";
 import { halfReply, lastSent, lastSystem, latest, TODO, test } from "./support.js";
 
 const ask = (content, more) => ({ model: "any", messages: [{ role: "user", content }], ...more });
@@ -221,20 +221,19 @@ test("a silent stream is kept alive, and a stop tells waiting callers whether to
   expect((await quiet.ended).at(-1).error.code).toBe("server_stopping");
 });
 
-test("a history that cannot be read and a disk that takes no more are errors, and no model is asked", async ({
-  serve,
-  model,
-  home,
-}) => {
-  const command = ["bash", "-c", 'trap "" XFSZ; ulimit -f 2048; exec "$@"', "bash", process.execPath, KERUX];
-  const api = await serve({}, { command });
-  const session = { "x-hermes-session-id": "s" };
-  await api.chat("hi", session);
-  withDatabase(home.path("kerux.db"), "write", (db) => db.exec("UPDATE steps SET data = '{' WHERE type = 'prompt'"));
-  expect((await api.chat("again", session)).status).toBe(502);
+test.skipIf(onPostgres)(
+  "a history that cannot be read and a disk that takes no more are errors, and no model is asked",
+  async ({ serve, model, home }) => {
+    const command = ["bash", "-c", 'trap "" XFSZ; ulimit -f 2048; exec "$@"', "bash", process.execPath, KERUX];
+    const api = await serve({}, { command });
+    const session = { "x-hermes-session-id": "s" };
+    await api.chat("hi", session);
+    withDatabase(home.path("kerux.db"), "write", (db) => db.exec("UPDATE steps SET data = '{' WHERE type = 'prompt'"));
+    expect((await api.chat("again", session)).status).toBe(502);
 
-  const refused = await api.chat("x".repeat(3_000_000));
-  expect(refused).toMatchObject({ status: 503, body: { error: { code: "storage_unavailable" } } });
-  expect(refused.headers.get("x-should-retry")).toBe("true");
-  expect(model.requests.items).toHaveLength(1);
-});
+    const refused = await api.chat("x".repeat(3_000_000));
+    expect(refused).toMatchObject({ status: 503, body: { error: { code: "storage_unavailable" } } });
+    expect(refused.headers.get("x-should-retry")).toBe("true");
+    expect(model.requests.items).toHaveLength(1);
+  },
+);

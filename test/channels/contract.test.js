@@ -3,8 +3,11 @@ import { describe, expect } from "vitest";
 import { deepMerge } from "../../src/base/records.ts";
 import { withDatabase } from "../../src/base/sqlite.ts";
 import { INLETS } from "../../src/gateway/inlets.ts";
+import { storesHolding } from "../support/ledger.js";
 import { test as base, lastSaid } from "../support/photon-world.js";
+import { query } from "../support/postgres.js";
 import { gate, never } from "../support/signals.js";
+import { onPostgres } from "../support/world.js";
 import { ADAPTERS } from "./contract-adapters.js";
 
 // What every way in promises, whatever its platform.
@@ -50,12 +53,18 @@ describe.for(Object.keys(ADAPTERS))("%s", (name) => {
 
   test("a message is not acknowledged until it is stored", async ({ channel, home }) => {
     const gateway = await channel.start();
-    const change = (sql) => withDatabase(home.path("kerux.db"), "write", (db) => db.exec(sql));
-    change("CREATE TRIGGER broken BEFORE INSERT ON contents BEGIN SELECT RAISE(ABORT, 'no room'); END");
+    const change = ({ sqlite, postgres }) =>
+      onPostgres
+        ? query(home.env.KERUX_DATABASE_URL, postgres)
+        : withDatabase(home.path("kerux.db"), "write", (db) => db.exec(sqlite));
+    await change({
+      sqlite: "CREATE TRIGGER broken BEFORE INSERT ON contents BEGIN SELECT RAISE(ABORT, 'no room'); END",
+      postgres: "ALTER TABLE contents ADD CONSTRAINT broken CHECK (false)",
+    });
     const message = await channel.send("one");
     expect(await channel.withheld(message)).toBe(true);
     await gateway.stop("SIGKILL");
-    change("DROP TRIGGER broken");
+    await change({ sqlite: "DROP TRIGGER broken", postgres: "ALTER TABLE contents DROP CONSTRAINT broken" });
     await channel.start();
     await channel.retry?.(message);
     await channel.expectAnswered("one");
@@ -116,13 +125,8 @@ describe.for(Object.keys(ADAPTERS))("%s", (name) => {
     await expect.poll(() => home.incidents(), patiently).toEqual([]);
 
     expect(await gateway.stop()).toBe(0);
-    const shown = [
-      during.stdout,
-      gateway.banner,
-      ...gateway.lines.items,
-      home.read("logs/kerux.log"),
-      home.read("kerux.db"),
-    ].join("\n");
+    const shown = [during.stdout, gateway.banner, ...gateway.lines.items, home.read("logs/kerux.log")].join("\n");
     expect(channel.secrets().filter((secret) => shown.includes(secret))).toEqual([]);
+    for (const secret of channel.secrets()) expect(await storesHolding(home, secret)).toEqual([]);
   });
 });

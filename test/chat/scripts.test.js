@@ -3,7 +3,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { expect } from "vitest";
 import { obey, order, toolsOf, transcriptOf } from "../support/script.js";
 import { never } from "../support/signals.js";
-import { MODEL_KEY, test } from "../support/world.js";
+import { MODEL_KEY, onPostgres, test } from "../support/world.js";
 
 test("-z prints the answer alone, -q adds the session's id, and -c and -r go on in it", async ({
   home,
@@ -78,7 +78,8 @@ test("a gateway may start and stop beside a chat, and takes none of its turns", 
   expect(await chatting).toMatchObject({ code: 0, stdout: "only once\n" });
   expect(await gateway.stop()).toBe(0);
   expect(model.requests.items).toHaveLength(1);
-  expect(readdirSync(home.path("run/chats"))).toEqual([]);
+  // There, a chat holds an advisory lock and no file.
+  if (!onPostgres) expect(readdirSync(home.path("run/chats"))).toEqual([]);
 });
 
 test.for([

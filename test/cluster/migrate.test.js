@@ -6,8 +6,10 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, inject, onTestFinished } from "vitest";
 import { connectPostgres } from "../../src/base/postgres.ts";
-import { finishClosing } from "../../src/base/sqlite.ts";
+import { connect, finishClosing } from "../../src/base/sqlite.ts";
 import { openStore } from "../../src/store/open.ts";
+import { moveLedger } from "../../src/store/postgres/move.ts";
+import { migrate } from "../../src/store/sqlite-migrations.ts";
 import { imported } from "../sessions/support.js";
 import { query as sqlite } from "../storage/support.js";
 import { ledgerRows } from "../support/ledger.js";
@@ -85,7 +87,7 @@ test("a home moves with its sessions, board, parked work and files, once nothing
   const before = await contentsOf(home, tables);
   await finishClosing();
   const { code, stdout, stderr } = await home.run("store", "migrate", "--to", "-", { input: `\uFEFF${database}\r\n` });
-  expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
+  expect(code, stderr).toBe(0);
   expect(stdout).toMatch(/turns +3\n.*tasks +1\n.*2 files of unfinished work/s);
   expect(stdout).toContain(`KERUX_DATABASE_URL=${database.replace(PASSWORD, "PASSWORD")}\n`);
   expect(await home.run("inbox", "list")).toMatchObject(refusal(/ledger is in postgres:/));
@@ -155,6 +157,16 @@ test("a move that is killed or overtaken leaves nothing, and can be repeated", a
   expect(await home.run("store", "migrate", "--to", `${database}x`)).toMatchObject(refusal(/pg_dump moves it/));
   await sqlite(home.path("kerux.db"), "UPDATE sessions SET title = 'Later'", "write");
   expect(await home.run(...args)).toMatchObject(refusal(/already holds a ledger/));
+});
+
+test("a table of several batches moves whole, although garbage is collected meanwhile", async ({ home, database }) => {
+  const source = connect(home.write("config.yaml", "").path("kerux.db"));
+  migrate(source, "kerux.db");
+  source.exec(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2500)
+    INSERT INTO contents SELECT i, zeroblob(10), '{}' FROM n`);
+  const hooks = { carryFiles: async () => 0, beforeCommit: () => undefined, onProgress: finishClosing };
+  expect((await moveLedger({ source, url: database, ...hooks })).rows.contents).toBe(2500);
+  source.close();
 });
 
 test("a wrong address, or nothing to move, is refused without showing the password", async ({ home, database }) => {

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { gate, never } from "../support/signals.js";
-import { range, test, texts } from "../support/world.js";
+import { onPostgres, range, test, texts } from "../support/world.js";
 
 const refuse = (description, status = 400) => ({ status, description });
 
@@ -116,16 +116,19 @@ test("a blocked chat keeps its incident while others are served", async ({ home,
   await gateway.logged("Incident resolved");
 });
 
-test("--all takes over a profile once its own gateway has gone", async ({ home, configure, model, telegram }) => {
-  configure();
-  await home.run("profile", "create", "p", "--clone");
-  model.respond = (_, n) => (n === 1 ? never : "taken over");
-  const own = await home.start({ args: ["-p", "p"] });
-  await Promise.all([own.post("r"), model.requests.nth(1)]);
-  expect((await home.start({ args: ["--all"] })).banner).toContain("Profile p is not served");
-  await own.stop("SIGKILL");
-  expect((await telegram.messages.nth(1)).text).toBe("taken over");
-});
+test.skipIf(onPostgres)(
+  "--all takes over a profile once its own gateway has gone",
+  async ({ home, configure, model, telegram }) => {
+    configure();
+    await home.run("profile", "create", "p", "--clone");
+    model.respond = (_, n) => (n === 1 ? never : "taken over");
+    const own = await home.start({ args: ["-p", "p"] });
+    await Promise.all([own.post("r"), model.requests.nth(1)]);
+    expect((await home.start({ args: ["--all"] })).banner).toContain("Profile p is not served");
+    await own.stop("SIGKILL");
+    expect((await telegram.messages.nth(1)).text).toBe("taken over");
+  },
+);
 
 test("a multiplexed turn belongs to its route, and a profile's own routes stay on its own port", async ({
   home,

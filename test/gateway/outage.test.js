@@ -3,7 +3,7 @@ import { describe, expect } from "vitest";
 import { freePort } from "../support/http.js";
 import { KERUX } from "../support/program.js";
 import { never } from "../support/signals.js";
-import { MODEL_KEY, range, test, texts } from "../support/world.js";
+import { MODEL_KEY, onPostgres, range, test, texts } from "../support/world.js";
 
 const HOUR = 3_600_000;
 
@@ -166,31 +166,29 @@ test("a full backlog answers 429 until there is room", async ({ home, start, mod
   expect((await gateway.post("r")).status).toBe(202);
 });
 
-test("when the disk takes no more, intake answers 503 and nothing that was acknowledged is lost", async ({
-  home,
-  configure,
-  model,
-  telegram,
-}) => {
-  model.respond = ({ user }) => user.slice(0, 4);
-  configure();
-  const command = ["bash", "-c", 'trap "" XFSZ; ulimit -f 1024; exec "$@"', "bash", process.execPath, KERUX];
-  const cramped = await home.start({ command });
-  const acknowledged = [];
-  for (let n = 1000, status = 202; status === 202; n++) {
-    ({ status } = await cramped.post("r", { message: `${n}`.padEnd(40_000, "x") }));
-    if (status === 202) acknowledged.push(`${n}`);
-    else expect(status).toBe(503);
-  }
-  expect(acknowledged.length).toBeGreaterThan(0);
-  await cramped.logged("The ledger cannot be written");
-  expect((await cramped.get("/health")).status).toBe(200);
-  await cramped.stop("SIGKILL");
+test.skipIf(onPostgres)(
+  "when the disk takes no more, intake answers 503 and nothing that was acknowledged is lost",
+  async ({ home, configure, model, telegram }) => {
+    model.respond = ({ user }) => user.slice(0, 4);
+    configure();
+    const command = ["bash", "-c", 'trap "" XFSZ; ulimit -f 1024; exec "$@"', "bash", process.execPath, KERUX];
+    const cramped = await home.start({ command });
+    const acknowledged = [];
+    for (let n = 1000, status = 202; status === 202; n++) {
+      ({ status } = await cramped.post("r", { message: `${n}`.padEnd(40_000, "x") }));
+      if (status === 202) acknowledged.push(`${n}`);
+      else expect(status).toBe(503);
+    }
+    expect(acknowledged.length).toBeGreaterThan(0);
+    await cramped.logged("The ledger cannot be written");
+    expect((await cramped.get("/health")).status).toBe(200);
+    await cramped.stop("SIGKILL");
 
-  await home.start();
-  await telegram.messages.until(() => acknowledged.every((text) => texts(telegram).includes(text)));
-  expect(await home.json("inbox", "list")).toHaveLength(acknowledged.length);
-});
+    await home.start();
+    await telegram.messages.until(() => acknowledged.every((text) => texts(telegram).includes(text)));
+    expect(await home.json("inbox", "list")).toHaveLength(acknowledged.length);
+  },
+);
 
 test.skipIf(process.platform !== "linux")("open files stay flat over hundreds of turns", async ({ home, start }) => {
   home.skill("notes");

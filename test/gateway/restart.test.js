@@ -1,7 +1,7 @@
 import { renameSync, rmSync } from "node:fs";
 import { describe, expect } from "vitest";
 import { gate, never } from "../support/signals.js";
-import { range, test, texts } from "../support/world.js";
+import { onPostgres, range, test, texts } from "../support/world.js";
 
 describe.each(["SIGKILL", "SIGTERM"])("after %s", (signal) => {
   test("100 acknowledged webhooks get 100 replies, none twice, and a repeated id does not run", async ({
@@ -138,7 +138,7 @@ test("turns that were running at two crashes rerun one at a time, and the one un
   });
 });
 
-test("after a clean stop, kerux.db alone holds everything", async ({ home, start }) => {
+test.skipIf(onPostgres)("after a clean stop, kerux.db alone holds everything", async ({ home, start }) => {
   const gateway = await start();
   await gateway.post("r");
   await gateway.stop();
@@ -157,7 +157,7 @@ test("a stored turn outlives its route", async ({ home, start, model, telegram }
   expect(await telegram.messages.nth(1)).toMatchObject({ chat_id: 42, text: "still here" });
 });
 
-test("a profile has one owner, and a dead owner's pid means nothing", async ({ home, start }) => {
+test.skipIf(onPostgres)("a profile has one owner, and a dead owner's pid means nothing", async ({ home, start }) => {
   const first = await start();
   const refused = await home.run("gateway", "run");
   expect(refused).toMatchObject({

@@ -7,7 +7,7 @@ import { copyHermesHome } from "../support/hermes-home.js";
 import { HermesState } from "../support/hermes-state.js";
 import { ledgerRows, storesHolding } from "../support/ledger.js";
 import { preload } from "../support/surgery.js";
-import { MODEL_KEY, range, test } from "../support/world.js";
+import { MODEL_KEY, onPostgres, range, test } from "../support/world.js";
 import { asHermes, hermesFiles, imported, routesOf, stepsOf } from "./support.js";
 
 const DM = "agent:main:telegram:dm:42";
@@ -32,8 +32,8 @@ test.for([
       { profile: "default", sessions: 14, new_sessions: 14, messages, new_messages: messages, routes: 4, problems: [] },
       ...reviewers.map((n) => ({ profile: `reviewer${n}`, sessions: 3, messages: 12, routes: 2, kept_routes: 2 })),
     ]);
-    const counts = `SELECT count(*) AS sessions, sum(messages) AS messages, sum(messages = 0) AS empty,
-    sum(messages > 0 AND title IS NULL) AS untitled FROM sessions WHERE profile = 'default'`;
+    const counts = `SELECT count(*) AS sessions, sum(messages) AS messages, count(*) FILTER (WHERE messages = 0) AS empty,
+    count(*) FILTER (WHERE messages > 0 AND title IS NULL) AS untitled FROM sessions WHERE profile = 'default'`;
     expect(await ledgerRows(home, counts)).toEqual([{ sessions: 14, messages, empty: 2, untitled }]);
     expect(await routesOf(home)).toHaveProperty(["agent:main:telegram:dm:4242"]);
     const hits = await home.json("sessions", "search", "金价", "止损位", "価格", "금");
@@ -143,42 +143,42 @@ test("a repeated import follows whatever Hermes has done since, without duplicat
   expect(await home.json("sessions", "search", "three")).toHaveLength(1);
 });
 
-test("an import that is killed in the middle of a session is completed by the next, beside a gateway", async ({
-  home,
-  start,
-  telegram,
-}) => {
-  await asHermes(home, (state) => state.session("first", ["a"]).session("big", long(3000)).session("last", ["z"]));
-  const gateway = await start();
-  expect(gateway.banner).toContain("Profile default has Hermes history that has not been imported. `kerux import`");
-  expect(home.log().filter(({ msg }) => msg.includes("kerux import"))).toHaveLength(1);
+// The kill comes from a hook in SQLite's driver.
+test.skipIf(onPostgres)(
+  "an import that is killed in the middle of a session is completed by the next, beside a gateway",
+  async ({ home, start, telegram }) => {
+    await asHermes(home, (state) => state.session("first", ["a"]).session("big", long(3000)).session("last", ["z"]));
+    const gateway = await start();
+    expect(gateway.banner).toContain("Profile default has Hermes history that has not been imported. `kerux import`");
+    expect(home.log().filter(({ msg }) => msg.includes("kerux import"))).toHaveLength(1);
 
-  const killed = home.spawn(["import"], { node: preload("kill-in-import.js") });
-  expect(await once(killed, "exit")).toEqual([null, "SIGKILL"]);
-  const half = (await stepsOf(home, "big")).length;
-  expect(half).toBeGreaterThan(0);
-  expect(half).toBeLessThan(3000);
+    const killed = home.spawn(["import"], { node: preload("kill-in-import.js") });
+    expect(await once(killed, "exit")).toEqual([null, "SIGKILL"]);
+    const half = (await stepsOf(home, "big")).length;
+    expect(half).toBeGreaterThan(0);
+    expect(half).toBeLessThan(3000);
 
-  let posted = 0;
-  let isImporting = true;
-  const importing = home.run("import").finally(() => (isImporting = false));
-  while (isImporting && posted < 20) {
-    expect((await gateway.post("r")).status).toBe(202);
-    await telegram.messages.nth(++posted);
-  }
-  const added = (3001 - half).toLocaleString("en-US");
-  expect(await importing).toMatchObject({
-    code: 0,
-    stdout: `Profile default: 3 sessions (1 new), 3,002 messages (${added} new), 0 routes (0 in effect).\n`,
-  });
-  expect(await stepsOf(home, "big")).toEqual(long(3000).map((text) => `message: ${text}`));
+    let posted = 0;
+    let isImporting = true;
+    const importing = home.run("import").finally(() => (isImporting = false));
+    while (isImporting && posted < 20) {
+      expect((await gateway.post("r")).status).toBe(202);
+      await telegram.messages.nth(++posted);
+    }
+    const added = (3001 - half).toLocaleString("en-US");
+    expect(await importing).toMatchObject({
+      code: 0,
+      stdout: `Profile default: 3 sessions (1 new), 3,002 messages (${added} new), 0 routes (0 in effect).\n`,
+    });
+    expect(await stepsOf(home, "big")).toEqual(long(3000).map((text) => `message: ${text}`));
 
-  await gateway.stop();
-  await asHermes(home, (state) => state.exec("UPDATE sessions SET title = id"));
-  expect((await home.start()).banner).not.toContain("kerux import");
-  await asHermes(home, (state) => state.append("last", ["news"]));
-  expect((await home.run("sessions", "stats")).stderr).toContain("`kerux import`");
-});
+    await gateway.stop();
+    await asHermes(home, (state) => state.exec("UPDATE sessions SET title = id"));
+    expect((await home.start()).banner).not.toContain("kerux import");
+    await asHermes(home, (state) => state.append("last", ["news"]));
+    expect((await home.run("sessions", "stats")).stderr).toContain("`kerux import`");
+  },
+);
 
 test("routes lead to the session in which each chat went on, unless Kerux has moved on", async ({
   home,

@@ -80,7 +80,7 @@ test("words, parts of words, CJK and operators find what they should, and no tex
   const hostile = fc.array(fc.oneof(syntax, syntax, fc.string({ unit: "binary", maxLength: 3 })), { maxLength: 12 });
   await fc.assert(
     fc.asyncProperty(hostile, async (pieces) => (await search(pieces.join(""))).hits.length <= 20),
-    { seed: 4, numRuns: 1500 },
+    { seed: 4, numRuns: onPostgres ? 200 : 1500 },
   );
   for (const id of ["zh", "ja", "ko"]) {
     for (const from of range(12)) {

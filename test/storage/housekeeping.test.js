@@ -4,8 +4,9 @@ import { finishClosing } from "../../src/base/sqlite.ts";
 import { insertTurn } from "../../src/ledger/intake.ts";
 import { Ledger } from "../../src/ledger/ledger.ts";
 import { prunePayloads, pruneRecords } from "../../src/ledger/prune.ts";
-import { openSqliteStore } from "../../src/store/sqlite.ts";
-import { range, test } from "../support/world.js";
+import { openStore } from "../../src/store/open.ts";
+import { placeOf } from "../support/ledger.js";
+import { onPostgres, range, test } from "../support/world.js";
 import { canMount, DAY, HOUR, query, reasonsOf, ruin, smallDisk, snapshotsOf } from "./support.js";
 
 const TAKEN = "Snapshot taken and verified";
@@ -55,7 +56,7 @@ test("old payloads are pruned, but not those of parked or owed work, and the inb
 
 test("pruning goes in small commits, comes back for what had to stay, and frees pages for reuse", async ({ home }) => {
   home.write("config.yaml", "");
-  const store = await openSqliteStore(home.path("kerux.db"));
+  const store = await openStore(placeOf(home));
   const [ledger, other] = ["default", "other"].map((profile) => new Ledger(store, profile));
   const { signal } = new AbortController();
   const add = (tx, id, more, to = ledger) => {
@@ -121,11 +122,14 @@ test("pruning goes in small commits, comes back for what had to stay, and frees 
   expect(await prunePayloads(ledger, 300, signal)).toBe(3);
   expect(await prunePayloads(ledger, 300, signal)).toBe(0);
 
-  const before = await pages();
-  await store.write(async (tx) => {
-    for (const n of range(150)) await add(tx, `b${n}`);
-  });
-  expect(await pages()).toBe(before);
+  // PostgreSQL frees them when it next vacuums.
+  if (!onPostgres) {
+    const before = await pages();
+    await store.write(async (tx) => {
+      for (const n of range(150)) await add(tx, `b${n}`);
+    });
+    expect(await pages()).toBe(before);
+  }
   await store.close();
   await finishClosing();
 });
@@ -136,46 +140,52 @@ test("a bare number is no lifetime", async ({ home, configure }) => {
   expect([code, stdout + stderr]).toEqual([1, expect.stringContaining("such as 30d, or forever")]);
 });
 
-test("two processes take one snapshot a day, keep the newest, and it can be restored", async ({ home, start }) => {
-  await serveOne(start, { storage: { keep_snapshots: 2, keep_payloads: "forever" } });
-  home.write("profiles/work/config.yaml", {
-    model: { provider: "echo", default: "dry-run" },
-    storage: { keep_snapshots: 9 },
-  });
-  for (const day of [1, 2, 3]) home.write(`backups/snapshots/kerux-2020010${day}T000000Z.db`, "old");
-  const clock = { ahead: 2 * HOUR };
-  const gateways = await Promise.all([home.start({ clock }), home.start({ clock, args: ["-p", "work"] })]);
-  await Promise.any(gateways.map((gateway) => gateway.logged(TAKEN)));
-  await gateways[1].logged("storage.keep_snapshots counts only in");
-  await gateways[0].post("r", undefined, { id: "second" });
-  await Promise.all(gateways.map((gateway) => gateway.stop()));
-  expect(gateways.flatMap(({ lines }) => lines.items).filter((line) => line.includes(TAKEN))).toHaveLength(1);
+test.skipIf(onPostgres)(
+  "two processes take one snapshot a day, keep the newest, and it can be restored",
+  async ({ home, start }) => {
+    await serveOne(start, { storage: { keep_snapshots: 2, keep_payloads: "forever" } });
+    home.write("profiles/work/config.yaml", {
+      model: { provider: "echo", default: "dry-run" },
+      storage: { keep_snapshots: 9 },
+    });
+    for (const day of [1, 2, 3]) home.write(`backups/snapshots/kerux-2020010${day}T000000Z.db`, "old");
+    const clock = { ahead: 2 * HOUR };
+    const gateways = await Promise.all([home.start({ clock }), home.start({ clock, args: ["-p", "work"] })]);
+    await Promise.any(gateways.map((gateway) => gateway.logged(TAKEN)));
+    await gateways[1].logged("storage.keep_snapshots counts only in");
+    await gateways[0].post("r", undefined, { id: "second" });
+    await Promise.all(gateways.map((gateway) => gateway.stop()));
+    expect(gateways.flatMap(({ lines }) => lines.items).filter((line) => line.includes(TAKEN))).toHaveLength(1);
 
-  const [{ path }, older] = await home.json("backup", "list");
-  expect([snapshotsOf(home).length, older.taken_at, statSync(path).mode & 0o777]).toEqual([
-    2,
-    "2020-01-03T00:00:00.000Z",
-    0o600,
-  ]);
-  expect((await home.run("backup", "verify", path)).code).toBe(0);
-  home.write("kerux-search.db", "stale");
-  const { replaced } = await home.json("restore", path);
-  const ids = (folder) => query(`${folder}/kerux.db`, "SELECT group_concat(delivery_id) AS ids FROM turns");
-  expect([await ids(home.dir), await ids(replaced)]).toEqual([[{ ids: "first" }], [{ ids: "first,second" }]]);
-  expect(["config.yaml", "kerux-search.db"].map((name) => existsSync(home.path(name)))).toEqual([true, false]);
-});
+    const [{ path }, older] = await home.json("backup", "list");
+    expect([snapshotsOf(home).length, older.taken_at, statSync(path).mode & 0o777]).toEqual([
+      2,
+      "2020-01-03T00:00:00.000Z",
+      0o600,
+    ]);
+    expect((await home.run("backup", "verify", path)).code).toBe(0);
+    home.write("kerux-search.db", "stale");
+    const { replaced } = await home.json("restore", path);
+    const ids = (folder) => query(`${folder}/kerux.db`, "SELECT group_concat(delivery_id) AS ids FROM turns");
+    expect([await ids(home.dir), await ids(replaced)]).toEqual([[{ ids: "first" }], [{ ids: "first,second" }]]);
+    expect(["config.yaml", "kerux-search.db"].map((name) => existsSync(home.path(name)))).toEqual([true, false]);
+  },
+);
 
-test("a snapshot that meets damage replaces no good one, and stops the writing", async ({ home, start }) => {
-  await serveOne(start, { storage: { keep_snapshots: 1 } });
-  home.write("backups/snapshots/kerux-20200101T000000Z.db", "old");
-  await ruin(home.path("kerux.db"), { name: "sessions_recent" });
-  const gateway = await home.start({ clock: { ahead: 2 * HOUR } });
-  await gateway.logged("so no snapshot was taken");
-  expect((await gateway.post("r")).status).toBe(503);
-  expect(snapshotsOf(home)).toEqual(["kerux-20200101T000000Z.db"]);
-});
+test.skipIf(onPostgres)(
+  "a snapshot that meets damage replaces no good one, and stops the writing",
+  async ({ home, start }) => {
+    await serveOne(start, { storage: { keep_snapshots: 1 } });
+    home.write("backups/snapshots/kerux-20200101T000000Z.db", "old");
+    await ruin(home.path("kerux.db"), { name: "sessions_recent" });
+    const gateway = await home.start({ clock: { ahead: 2 * HOUR } });
+    await gateway.logged("so no snapshot was taken");
+    expect((await gateway.post("r")).status).toBe(503);
+    expect(snapshotsOf(home)).toEqual(["kerux-20200101T000000Z.db"]);
+  },
+);
 
-test.skipIf(!canMount)("a snapshot never fills the disk", async ({ home, configure, onTestFinished }) => {
+test.skipIf(!canMount || onPostgres)("a snapshot never fills the disk", async ({ home, configure, onTestFinished }) => {
   configure();
   const disk = await smallDisk(home, "8m");
   onTestFinished(disk.close);

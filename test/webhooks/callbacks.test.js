@@ -1,8 +1,9 @@
-import { readFileSync } from "node:fs";
+import { randomBytes } from "node:crypto";
 import { Webhook } from "standardwebhooks";
 import { expect, vi } from "vitest";
 import { postCallback } from "../../src/channels/http/send.ts";
 import { serve } from "../support/http.js";
+import { storesHolding } from "../support/ledger.js";
 import { SECRET } from "../support/program.js";
 import { Recording } from "../support/signals.js";
 import { texts } from "../support/world.js";
@@ -59,10 +60,12 @@ test("callbacks are signed, retried under one id, and classed by their status", 
 
   await gateway.stop();
   const story = await home.run("inbox", "show", flaky.turn_id, "--json");
-  for (const stored of [story.stdout, readFileSync(home.path("kerux.db"), "latin1"), home.read("logs/kerux.log")]) {
+  for (const stored of [story.stdout, home.read("logs/kerux.log")]) {
     expect(stored).toContain("/hook/500");
     expect(stored).not.toContain(WHSEC.slice(6));
   }
+  expect(await storesHolding(home, "/hook/500")).toEqual(["ledger"]);
+  expect(await storesHolding(home, WHSEC.slice(6))).toEqual([]);
 });
 
 test("each target has its own outcome, and a retry repeats none", async ({
@@ -114,4 +117,21 @@ test("a receiver that hangs is tried by one callback at a time, until it answers
   const both = [send(), send()];
   for (const at of [3, 4]) (await arrivals.nth(at)).end();
   expect(await Promise.all(both)).toEqual(["sent", "sent"]);
+});
+
+test("a delivery id or a URL that is too long for an index is still told from the next", async ({
+  start,
+  receiver,
+}) => {
+  const long = randomBytes(2500).toString("hex");
+  const gateway = await start({ route: { deliver: "http", deliver_extra: { url: `${receiver.url}/?key=${long}` } } });
+  const answers = [];
+  for (const id of [`${long}a`, `${long}b`, `${long}a`])
+    answers.push((await gateway.post("r", undefined, { id })).body);
+  expect(answers).toMatchObject([
+    { status: "accepted" },
+    { status: "accepted" },
+    { status: "duplicate", delivery_id: `${long}a` },
+  ]);
+  await gateway.logged("Reply sent", 2);
 });

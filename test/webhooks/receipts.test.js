@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { hmac, SECRET } from "../support/program.js";
 import { gate } from "../support/signals.js";
-import { MODEL_KEY } from "../support/world.js";
+import { MODEL_KEY, onPostgres } from "../support/world.js";
 import { look, test, WAIT } from "./support.js";
 
 test("a receipt follows its turn through a wait and a restart, and opens no other", async ({ home, start, model }) => {
@@ -41,7 +41,9 @@ test("Prefer: wait gives the reply when it is in time, also to a duplicate", asy
   model.respond = ({ user }) => (user === "bad" ? { status: 400, message: "refused" } : finish.opened);
   const gateway = await start();
   const late = await gateway.post("r", undefined, { id: "d1", headers: { prefer: "respond-async, wait=0.05" } });
-  expect(late).toMatchObject({ status: 202, body: { status: "accepted", state: "running" } });
+  // Only SQLite claims a turn in the commit that accepts it.
+  const state = onPostgres ? expect.stringMatching(/^(queued|running)$/) : "running";
+  expect(late).toMatchObject({ status: 202, body: { status: "accepted", state } });
   const repeat = gateway.post("r", undefined, { id: "d1", ...WAIT });
   await gateway.logged("Webhook repeated");
   finish.open("done");

@@ -106,8 +106,9 @@ export class PostgresEngine implements Engine {
 
   /** Undefined when there is no index of this format and this ledger. A restored ledger's table has another oid. */
   async #cursor(): Promise<number | undefined> {
-    const isWhole = "to_regclass('state') is not null and to_regclass('messages') is not null";
-    if (!(await this.#ask(`select where ${isWhole} and to_regclass('words') is not null`))) return undefined;
+    // A query, since to_regclass would not see tables that were made while this transaction waited for the lock.
+    const isWhole = `select from pg_tables where schemaname = '${SEARCH_SCHEMA}' having count(*) >= 3`;
+    if (!(await this.#ask(isWhole))) return undefined;
     const current = `select cursor from state where format = ${FORMAT} and ledger = 'steps'::regclass::oid`;
     return (await this.#ask<{ cursor: number }>(current))?.cursor;
   }
