@@ -42,8 +42,9 @@ type Processes = Pick<ProfileStatus, "running" | "frozen" | "pid" | "webhook_url
 /**
  * All that is known of a profile's health, as seen from any process.
  * @param ledger undefined where there is none yet, or why it cannot be read.
+ * @param fault why it cannot be written, where opening it has shown that.
  */
-export async function readStatus(home: Home, ledger: Db | Error | undefined): Promise<ProfileStatus> {
+export async function readStatus(home: Home, ledger: Db | Error | undefined, fault?: Problem): Promise<ProfileStatus> {
   const db = ledger instanceof Error ? undefined : ledger;
   const address = ledger instanceof Error ? addressOf(home) : undefined;
   const isCluster = db ? !isSqlite(db) : !!address;
@@ -53,6 +54,7 @@ export async function readStatus(home: Home, ledger: Db | Error | undefined): Pr
   const unreadable = address ? ({ finding: "storage.unreachable", subject: address } as const) : UNREADABLE;
   const all = [
     ...(ledger instanceof Error ? [seenNow({ ...unreadable, evidence: ledger.message })] : []),
+    ...(fault ? [seenNow(fault)] : []),
     ...processes.incidents,
     ...(db ? await storedIncidents(db, home.profile) : []),
   ];

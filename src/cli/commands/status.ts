@@ -1,8 +1,10 @@
 import { StorageError } from "../../base/errors.ts";
+import type { Problem } from "../../base/findings.ts";
 import { isLive, type NodeState } from "../../base/node-report.ts";
 import { formatBytes, plural } from "../../base/text.ts";
 import { formatDuration, formatLocalTime, SECOND } from "../../base/time.ts";
 import { type ProfileStatus, readStatus, type ShownIncident } from "../../health/status.ts";
+import { storageProblem } from "../../health/storage.ts";
 import type { ChannelVitals, Vitals } from "../../health/vitals.ts";
 import { webhookUrlOf } from "../../home/node-files.ts";
 import { type Home, homeOf, listProfiles } from "../../home/paths.ts";
@@ -20,10 +22,10 @@ export async function status(options: Options): Promise<void> {
 
 async function gather(home: Home, options: Options): Promise<ProfileStatus[]> {
   const homes = options.profile ? [home] : listProfiles(home.root).map((name) => homeOf(home.root, name));
-  const readAll = (ledger: Db | Error | undefined): Promise<ProfileStatus[]> =>
-    Promise.all(homes.map((each) => readStatus(each, ledger)));
+  const readAll = (ledger: Db | Error | undefined, fault?: Problem): Promise<ProfileStatus[]> =>
+    Promise.all(homes.map((each) => readStatus(each, ledger, fault)));
   try {
-    return await withStore(home, (store) => readAll(store?.read));
+    return await withStore(home, (store) => readAll(store?.read, store && storageProblem(store)));
   } catch (error) {
     if (error instanceof StorageError) return readAll(error);
     throw error;
