@@ -1,14 +1,14 @@
 import pg from "pg";
 import { hasCode, messageOf, StorageError } from "./errors.ts";
 import { describeDatabase } from "./network.ts";
-import { SECOND } from "./time.ts";
+import { SECOND, within } from "./time.ts";
 
 // The one file that imports the driver. Nothing that an SQLite user runs may import it, but by `import()`.
 
 export type Client = pg.Client;
 export type Pool = pg.Pool;
 export type Result = pg.QueryResult;
-export type Query = pg.QueryConfig;
+export type Query = pg.QueryConfig & { query_timeout?: number };
 
 /** Holds the ledger. */
 export const SCHEMA = "kerux";
@@ -32,16 +32,36 @@ export interface Purpose {
   limitMs?: number;
 }
 
-function configFor(url: string, { name, settings, limitMs = QUERY_LIMIT }: Purpose): pg.ClientConfig {
-  const all = { search_path: `${SCHEMA},public`, jit: "off", tcp_user_timeout: LEASE, ...settings };
-  // The driver would let the address's own options replace ours.
+/** Whatever the database's defaults are. A stricter isolation would read from before a lock was granted. */
+const SETTINGS = {
+  search_path: `${SCHEMA},public`,
+  default_transaction_isolation: "read\\ committed",
+  jit: "off",
+  tcp_user_timeout: LEASE,
+};
+
+/** Has the driver read the address as psql does. */
+function forDriver(url: string): URL {
   const address = new URL(url);
-  const given = address.searchParams.getAll("options");
+  const { searchParams: given } = address;
+  address.password = address.password.replace(/%(?![\da-f]{2})/gi, "%25");
+  if (given.get("sslrootcert") === "system") {
+    given.delete("sslrootcert");
+    given.set("sslmode", "verify-full");
+  }
+  if (["prefer", "require", "verify-ca"].includes(given.get("sslmode") ?? "")) given.set("uselibpqcompat", "true");
+  return address;
+}
+
+function configFor(url: string, { name, settings, limitMs = QUERY_LIMIT }: Purpose): pg.ClientConfig {
+  const address = forDriver(url);
+  const ours = Object.entries({ ...SETTINGS, ...settings }).map(([key, value]) => `-c ${key}=${value}`);
+  // The driver would let the address's own options replace ours.
+  const options = [...address.searchParams.getAll("options"), ...ours].join(" ");
   address.searchParams.delete("options");
   return {
-    ...{ connectionString: address.href, types, keepAlive: true, fallback_application_name: `kerux ${name}` },
+    ...{ connectionString: address.href, options, types, keepAlive: true, fallback_application_name: `kerux ${name}` },
     ...{ connectionTimeoutMillis: CONNECT_LIMIT, query_timeout: limitMs },
-    options: [...given, ...Object.entries(all).map(([key, value]) => `-c ${key}=${value}`)].join(" "),
   };
 }
 
@@ -58,9 +78,15 @@ export function hangUp(client: Client): void {
   client.connection.stream.destroy();
 }
 
+/** Ends a connection politely, so that its locks are free on return, unless the server does not answer. */
+export async function disconnect(client: Client): Promise<void> {
+  await within(SECOND, client.end());
+  hangUp(client);
+}
+
 export function createPool(url: string, purpose: Purpose, max: number): Pool {
   // An idle connection that breaks has left the pool by then, and the next query reports a server that is away.
-  return new pg.Pool({ ...configFor(url, purpose), max }).on("error", () => undefined);
+  return new pg.Pool({ ...configFor(url, purpose), max, allowExitOnIdle: true }).on("error", () => undefined);
 }
 
 /** Classes of SQLSTATE: connection, transaction state, authorisation, no database, resources, shutdown, system. */
@@ -79,7 +105,10 @@ function adviceOn(cause: unknown): string {
   if (hasCode(cause, "53100")) return "Its disk is full. Free some space.";
   if (hasCode(cause, "25006")) return "It is a standby. Point database.url at the primary.";
   if (hasCode(cause, "55P03")) return "Another process holds its write lock.";
-  if (hasCode(cause, "42704")) return "Kerux needs PostgreSQL 14 or later, with no connection pooler in between.";
+  if (hasCode(cause, "42704", "08P01"))
+    return "Kerux needs PostgreSQL 14 or later, with no connection pooler in between.";
+  if (cause instanceof URIError) return "Write a % in database.url as %25.";
+  if (/SSL|certificate|altnames/i.test(messageOf(cause))) return "Check sslmode and sslrootcert in database.url.";
   return "Check that the server runs and can be reached.";
 }
 
@@ -101,17 +130,18 @@ export async function whileLocked<T>(
   work: (client: Client) => T | Promise<T>,
 ): Promise<T> {
   const settings = { lock_timeout: lock.patienceMs, idle_session_timeout: lock.idleLimitMs };
+  const purpose = { name: lock.name, settings, limitMs: lock.patienceMs + CONNECT_LIMIT };
   let client: Client | undefined;
   try {
     try {
       // Its next query fails too, and that is reported.
-      client = await connectPostgres(url, { name: lock.name, settings, limitMs: 0 }, () => undefined);
+      client = await connectPostgres(url, purpose, () => undefined);
       await client.query(`select pg_advisory_lock(${lockNumber("$1")})`, [lock.name]);
     } catch (cause) {
       throw postgresError(url, cause);
     }
     return await work(client);
   } finally {
-    await client?.end();
+    if (client) await disconnect(client);
   }
 }

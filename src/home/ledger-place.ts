@@ -11,8 +11,20 @@ import { expandVariables, unsetVariableIn } from "./variables.ts";
 export const URL_VARIABLE = "KERUX_DATABASE_URL";
 export const URL_FORM = "expected an address such as postgres://user:password@host:5432/kerux";
 
+/** Undefined for what is no address. */
+function tidyUrl(text: string): string | undefined {
+  // Docker's env files keep quotes.
+  const bare = text.trim().replace(/^(["'])(.*)\1$/, "$2");
+  // The address of a socket may have a user and no host, which a URL may not.
+  const url = URL.canParse(bare) ? bare : bare.replace("@/", "@localhost/");
+  if (!/^postgres(ql)?:\/\//.test(url) || !URL.canParse(url)) return undefined;
+  // The rest of a password such as 12/34, whose start has passed for a port. Messages would show it.
+  const { pathname, hash } = new URL(url);
+  return (pathname + hash).includes("@") ? undefined : url;
+}
+
 export function isDatabaseUrl(text: string): boolean {
-  return /^postgres(ql)?:\/\//.test(text) && URL.canParse(text);
+  return tidyUrl(text) !== undefined;
 }
 
 /** Names the database that a home's ledger has moved to, so that a process which lacks the address uses no other. */
@@ -47,7 +59,8 @@ export function databaseUrlOf(root: string, outer: Env = process.env): string | 
 export function checkDatabaseUrl(source: string, url: string): string {
   const unset = unsetVariableIn(url);
   if (unset) throw new UserError(`${source}: \${${unset}} is not set; add it to .env.`);
-  if (isDatabaseUrl(url.trim())) return url.trim();
+  const tidy = tidyUrl(url);
+  if (tidy) return tidy;
   throw new UserError(`${source}: ${URL_FORM}. Write a / ? or # in the password as %2F, %3F or %23.`);
 }
 

@@ -1,4 +1,3 @@
-import { StorageError } from "../base/errors.ts";
 import { SECOND } from "../base/time.ts";
 import type { Job } from "../store/cluster.ts";
 import { claimAmong, recoverTurn } from "./claims.ts";
@@ -11,16 +10,12 @@ import type { Claim, Parked, Part, Turn } from "./types.ts";
 
 const NODE_GONE = "The node that ran it died or fell silent. The turn resumes from its journal.";
 
-function requireFresh(isFresh: () => boolean): void {
-  if (!isFresh()) throw new StorageError("The ledger answered too slowly, so the jobs may be another node's by now.");
-}
-
 export function turnsByJob(ledger: Ledger): JobWork<Claim>["claim"] {
-  return async (jobs, active, isFresh) => {
+  return async (jobs, active, requireFresh) => {
     const jobOf = new Map(jobs.map((job) => [String(job.data.id), job]));
     const parked: Parked[] = [];
     const claims = await ledger.store.write(async (tx) => {
-      requireFresh(isFresh);
+      requireFresh();
       const named = tx.selectFrom("turns").selectAll().where("runner", "=", "").orderBy("position");
       const due: Turn[] = [];
       for (const turn of await named.where((eb) => eb("id", "=", eb.fn.any(eb.val([...jobOf.keys()])))).execute()) {
@@ -45,22 +40,23 @@ export function turnsByJob(ledger: Ledger): JobWork<Claim>["claim"] {
 }
 
 export function partsByJob({ store }: Ledger): JobWork<Part>["claim"] {
-  return async (jobs, _active, isFresh) => {
+  return async (jobs, _active, requireFresh) => {
     const ids = jobs.map(({ data }) => Number(data.id));
     const parts = await store.read.selectFrom("outbox").selectAll().where("id", "in", ids).execute();
     const claimed = new Map<Part, Job>();
+    const abandoned = new Map<Part, Job>();
     for (const job of jobs) {
       const part = parts.find(({ id, due_at }) => id === job.data.id && due_at === job.data.dueAt);
-      if (!part) continue;
-      const ours =
-        job.retryCount === 0
-          ? part
-          : await store.write((tx) => {
-              requireFresh(isFresh);
-              return takeOverPart(tx, part);
-            });
-      if (ours) claimed.set(ours, job);
+      if (part) (job.retryCount === 0 ? claimed : abandoned).set(part, job);
     }
+    if (abandoned.size === 0) return claimed;
+    await store.write(async (tx) => {
+      requireFresh();
+      for (const [part, job] of abandoned) {
+        const taken = await takeOverPart(tx, part);
+        if (taken) claimed.set(taken, job);
+      }
+    });
     return claimed;
   };
 }

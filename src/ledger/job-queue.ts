@@ -1,3 +1,4 @@
+import { StorageError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { SECOND, Stopwatch } from "../base/time.ts";
 import type { Job, Jobs } from "../store/cluster.ts";
@@ -21,9 +22,9 @@ export interface JobWork<T> {
   queue: string;
   /**
    * Asks the ledger what the jobs are about. A job that it leaves out has nothing to do.
-   * @param isFresh false once the jobs may be another node's.
+   * @param requireFresh throws once the jobs may be another node's.
    */
-  claim(jobs: readonly Job[], active: readonly T[], isFresh: () => boolean): Promise<Map<T, Job>>;
+  claim(jobs: readonly Job[], active: readonly T[], requireFresh: () => void): Promise<Map<T, Job>>;
   work(item: T, signal: AbortSignal): Promise<void>;
 }
 
@@ -31,6 +32,8 @@ export interface JobWork<T> {
 export class JobQueue<T> implements Queue<T> {
   readonly reserves = true;
   readonly #held = new Map<T, Holding>();
+  /** Fetched, and then the ledger was away or slow. Left to lapse, they would wait long and pass for a dead node's. */
+  readonly #unclaimed: Job[] = [];
   #mayHaveWork = true;
   #isRenewing = false;
 
@@ -63,18 +66,39 @@ export class JobQueue<T> implements Queue<T> {
   async take(room: number, active: readonly T[]): Promise<{ items: T[]; nextDueAt: number | undefined }> {
     if (!this.#mayHaveWork) return { items: [], nextDueAt: undefined };
     this.#mayHaveWork = false;
-    const { queue, claim } = this.source;
+    const unclaimed = this.#unclaimed.splice(0, room);
     const sinceRenewed = new Stopwatch();
-    const jobs = await this.jobs.fetch(queue, room);
-    if (jobs.length === 0) return { items: [], nextDueAt: undefined };
-    // If this fails, the jobs are not renewed, and so come back.
-    const claimed = await claim(jobs, active, () => sinceRenewed.ms < TRUSTED_FOR);
+    let jobs = unclaimed;
+    try {
+      jobs = await (unclaimed.length > 0 ? this.#stillOurs(unclaimed) : this.jobs.fetch(this.source.queue, room));
+      const items = jobs.length > 0 ? await this.#claim(jobs, active, sinceRenewed) : [];
+      this.#mayHaveWork ||= jobs.length === room || items.length < jobs.length || unclaimed.length > 0;
+      return { items, nextDueAt: this.#mayHaveWork ? Date.now() : undefined };
+    } catch (error) {
+      if (error instanceof StorageError || error instanceof ClaimLost) this.#unclaimed.push(...jobs);
+      if (!(error instanceof ClaimLost)) throw error;
+      this.#mayHaveWork = true;
+      return { items: [], nextDueAt: Date.now() };
+    }
+  }
+
+  async #claim(jobs: readonly Job[], active: readonly T[], sinceRenewed: Stopwatch): Promise<T[]> {
+    const claimed = await this.source.claim(jobs, active, () => {
+      if (sinceRenewed.ms >= TRUSTED_FOR) throw lost();
+    });
     for (const [item, job] of claimed) this.#held.set(item, { job, sinceRenewed });
     const used = new Set(claimed.values());
     const spare = jobs.filter((job) => !used.has(job));
-    await this.jobs.finish(queue, spare).catch((error: unknown) => this.log.couldNot("drop jobs that are done", error));
-    this.#mayHaveWork ||= jobs.length === room || spare.length > 0;
-    return { items: [...claimed.keys()], nextDueAt: this.#mayHaveWork ? Date.now() : undefined };
+    await this.jobs
+      .finish(this.source.queue, spare)
+      .catch((error: unknown) => this.log.couldNot("drop jobs that are done", error));
+    return [...claimed.keys()];
+  }
+
+  /** Renews the jobs, and leaves out those that another node has taken. */
+  async #stillOurs(jobs: readonly Job[]): Promise<Job[]> {
+    const kept = new Set(await this.jobs.renew(this.source.queue, jobs));
+    return jobs.filter(({ id }) => kept.has(id));
   }
 
   async work(item: T, signal: AbortSignal): Promise<void> {
@@ -117,10 +141,13 @@ export class JobQueue<T> implements Queue<T> {
   /** Returns the items whose job is no longer ours. */
   async #touch(holdings: readonly [T, Holding][]): Promise<T[]> {
     const began = new Stopwatch();
-    const jobs = holdings.map(([, { job }]) => job);
-    const kept = await this.jobs.renew(this.source.queue, jobs);
-    for (const [, holding] of holdings) if (kept.includes(holding.job.id)) holding.sinceRenewed = began;
-    return holdings.filter(([item, { job }]) => !kept.includes(job.id) && this.#held.has(item)).map(([item]) => item);
+    const ours = await this.#stillOurs(holdings.map(([, { job }]) => job));
+    const gone: T[] = [];
+    for (const [item, holding] of holdings) {
+      if (ours.includes(holding.job)) holding.sinceRenewed = began;
+      else if (this.#held.has(item)) gone.push(item);
+    }
+    return gone;
   }
 }
 

@@ -57,7 +57,8 @@ async function reapInCluster(ledger: Ledger, cluster: Cluster): Promise<void> {
     store.read,
   );
   for (const { runner } of rows) {
-    if (await cluster.isLocked(lockOf(runner))) continue;
+    // The server may have stood still since, and the chat not have its lock back yet.
+    if ((await cluster.isLocked(lockOf(runner))) || !cluster.isSettled) continue;
     await store.write((tx) => handOver(tx, profile, runner));
     ledger.wakeWorkers();
   }

@@ -9,7 +9,7 @@ export interface Cluster {
   readonly address: string;
   /** This process's name among the nodes: its host's, and a few random letters. */
   readonly node: string;
-  /** Connected for long enough that, after an outage, every live node has renewed its locks and jobs. */
+  /** In steady touch with the server for long enough that, after an outage, every live node has renewed its locks and jobs. */
   readonly isSettled: boolean;
   readonly jobs: Jobs;
   readonly files: SharedFiles;

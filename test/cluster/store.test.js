@@ -4,6 +4,8 @@ import { join } from "node:path";
 import { sql } from "kysely";
 import { describe, expect, inject } from "vitest";
 import { StorageError } from "../../src/base/errors.ts";
+import { insertTurn } from "../../src/ledger/intake.ts";
+import { Ledger } from "../../src/ledger/ledger.ts";
 import { readCursor, saveCursor } from "../../src/store/cursors.ts";
 import { openStore } from "../../src/store/open.ts";
 import { freePort } from "../support/http.js";
@@ -11,19 +13,7 @@ import { createDatabase, dropDatabase, PASSWORD, query } from "../support/postgr
 import { REPO } from "../support/program.js";
 import { gate, Recording } from "../support/signals.js";
 import { range } from "../support/world.js";
-import { test as base } from "./support.js";
-
-const test = base.extend({
-  open: async ({ database }, use) => {
-    const opened = [];
-    await use(async (url = database) => {
-      const store = await openStore({ url });
-      opened.push(store);
-      return store;
-    });
-    await Promise.all(opened.map((store) => store.close()));
-  },
-});
+import { test } from "./support.js";
 
 const countOne = (store) =>
   store.write(async (tx) => saveCursor(tx, "p", "n", ((await readCursor(tx, "p", "n"))?.value ?? 0) + 1));
@@ -62,6 +52,18 @@ describe.concurrent("opening", () => {
     expect(rows).toEqual([{ synchronous_commit: "on" }]);
   });
 
+  test("no write is lost to a stricter isolation that the database has as its default", async ({ open, database }) => {
+    const name = new URL(database).pathname.slice(1);
+    await query(database, `alter database ${name} set default_transaction_isolation = 'repeatable read'`);
+    const stores = await Promise.all([open(), open()]);
+    await Promise.all(
+      stores.map(async (store) => {
+        for (const _ of range(20)) await countOne(store);
+      }),
+    );
+    expect(await counted(stores[0])).toBe(40);
+  });
+
   test("each way of not getting in names its cause, and never the password", async ({ home, configure, database }) => {
     configure();
     const latin = await createDatabase(inject("postgres"), "template template0 encoding 'LATIN1' locale 'C'");
@@ -71,6 +73,9 @@ describe.concurrent("opening", () => {
       [Object.assign(new URL(database), { port: await freePort() }).href, /ECONNREFUSED.*Check that the server runs/],
       [latin, /encoding LATIN1.*ENCODING 'UTF8'/],
       [`mysql://kerux:${PASSWORD}@127.0.0.1/kerux`, /KERUX_DATABASE_URL: expected an address such as postgres:/],
+      [`postgres://127.0.0.1:1/${PASSWORD}@127.0.0.1/kerux`, /Write a \/ \? or # in the password as/],
+      [database.replace(PASSWORD, `%ff${PASSWORD}`), /Write a % in database.url as %25/],
+      [`${database}?sslmode=require`, /^kerux: .*does not support SSL connections\. Check sslmode/],
       [`postgres://kerux:${PASSWORD}/#x@127.0.0.1/kerux`, /Write a \/ \? or # in the password as/],
     ];
     for (const [url, cause] of cases) {
@@ -135,6 +140,29 @@ describe.concurrent("a commit", () => {
   });
 });
 
+test("a commit may add to more queues than one notification can name", async ({ open }) => {
+  const [store, other] = await Promise.all([open(), open()]);
+  const profiles = range(130).map((n) => String(n).padStart(60, "p"));
+  const turn = { source: "test", route: "r", kind: "agent", deliveryId: "d", maxAgeMs: 60_000 };
+  await store.write(async (tx) => {
+    for (const id of profiles) {
+      const contents = { id, conversation: id, payload: Buffer.alloc(0), request: {} };
+      await insertTurn(tx, new Ledger(store, id), { ...turn, ...contents });
+    }
+  });
+  expect(await other.cluster.jobs.fetch(`${profiles.at(-1)}/agent`, 5)).toHaveLength(1);
+});
+
+test("a store closes, and fails its writes, though the server has stopped answering", async ({ open, link }) => {
+  const [idle, busy] = await Promise.all([open(link.url), open(link.url)]);
+  for (const store of [idle, busy]) await Promise.all([countOne(store), counted(store), store.cluster.isLocked("a")]);
+  const lock = await idle.cluster.seek("a");
+  link.freeze();
+  const failing = expect(countOne(busy)).rejects.toThrow(StorageError);
+  await Promise.all([idle.close(), busy.close(), failing]);
+  expect(lock.isHeld).toBe(false);
+});
+
 test("a rate limit is shared, exact, and by key", async ({ open }) => {
   const stores = await Promise.all([open(), open()]);
   const waits = await Promise.all(range(30).map((n) => stores[n % 2].cluster.admit("a", 10, 60_000)));
@@ -156,6 +184,24 @@ test("broadcasts of any length arrive whole and in order, at the others only", a
   for (const message of messages) from.broadcast("t", message);
   await heard.nth(4);
   expect([heard.items, echo]).toEqual([messages, []]);
+});
+
+test("a broadcast that is cut off halfway is dropped, and does not spoil the next", async ({ open, link }) => {
+  const [from, to] = (await Promise.all([open(), open(link.url)])).map(({ cluster }) => cluster);
+  const [heard, cut] = [new Recording(), gate()];
+  to.onBroadcast("t", (data) => heard.add(data));
+  await Promise.all([from.seek("a"), to.seek("b")]);
+  link.cutAnswer = (bytes) => {
+    if (!bytes.includes("x".repeat(1200))) return undefined;
+    link.cutAnswer = () => undefined;
+    cut.open();
+    return 3000;
+  };
+  from.broadcast("t", "x".repeat(20_000));
+  await cut.opened;
+  const next = setInterval(() => from.broadcast("t", "next"), 100);
+  await heard.nth(1).finally(() => clearInterval(next));
+  expect(heard.items[0]).toBe("next");
 });
 
 test("an SQLite user never loads the PostgreSQL libraries", async ({ home, start, telegram, database }) => {

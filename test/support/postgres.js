@@ -21,7 +21,7 @@ const initdb = folders.map((folder) => join(folder, "initdb")).find(existsSync);
 export const POSTGRES_BIN = initdb && !process.env.KERUX_TEST_NO_POSTGRES && dirname(realpathSync(initdb));
 
 /** PostgreSQL refuses to run as root. */
-function unprivileged() {
+export function unprivileged() {
   if (process.getuid() !== 0) return {};
   const [uid, gid] = ["-u", "-g"].map((flag) => Number(execFileSync("id", [flag, "nobody"])));
   return { uid, gid };

@@ -2,14 +2,18 @@ import { createHash } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { sql } from "kysely";
 import { type Db as BossDb, PgBoss, type Queue } from "pg-boss";
+import { StorageError } from "../../base/errors.ts";
 import type { Log } from "../../base/log.ts";
 import { createPool, LEASE, type Pool, SCHEMA } from "../../base/postgres.ts";
-import { DAY, SECOND } from "../../base/time.ts";
-import { type Job, type Jobs, queueOf } from "../cluster.ts";
-import type { Db } from "../store.ts";
+import { DAY, HOUR, SECOND } from "../../base/time.ts";
+import { type Cluster, type Job, type Jobs, queueOf } from "../cluster.ts";
+import type { Db, Store } from "../store.ts";
 import { classing, type Run } from "./queries.ts";
 
-const CONNECTIONS = 3;
+const JOBS_SCHEMA = `${SCHEMA}_jobs`;
+const CONNECTIONS = 2;
+/** Leaves time, within a lease, to give up a connection that has died unnoticed and to renew on another. */
+const RENEW_LIMIT = 3 * SECOND;
 const SUPERVISE_EVERY = 2 * SECOND;
 const JOBS_PER_INSERT = 1000;
 
@@ -40,43 +44,61 @@ const TAKE_WAKES = sql<Wake>`
   where id = any (array(select part_id from taken)) and runner = '' and due_at is not null
   order by due_at`;
 
+/** What should have a job and has none, as after a restore without the jobs. EXCEPT is quick whatever the statistics. */
+const WAKE_STRANDED = sql`
+  with jobs as (
+    select data->>'id' as id, (data->>'dueAt')::bigint as due_at from ${sql.id(JOBS_SCHEMA, "job")} where state <= 'active'
+  ), running as (
+    select id from turns where runner = '' and state = 'running' and finished_at is null except select id from jobs
+  ), due as (
+    select id, due_at from turns where runner = '' and due_at is not null except table jobs
+  ), owed as (
+    select id::text, due_at from outbox where runner = '' and due_at is not null except table jobs
+  )
+  insert into wakes
+  select id, null::bigint from running union all select id, null from due union all select null, id::bigint from owed`;
+
 const adapt = (run: Run): BossDb => ({ executeSql: (text, values) => run({ text, ...(values && { values }) }) });
 
 /** pg-boss hands out the work, times the retries, and takes jobs back from nodes that have gone. */
 export class BossJobs extends EventEmitter<Record<string, []>> implements Jobs {
-  readonly #pool: Pool;
+  readonly #pools: Pool[];
   readonly #boss: PgBoss;
+  /** Makes no query while the store is not settled, so that a round which an outage has held up goes no further. */
+  readonly #supervisor: PgBoss;
+  /** A connection of its own, so that renewals wait behind nothing. */
+  readonly #renewals: BossDb;
   readonly #queues = new Set<string>();
   readonly #logs = new Set<Log>();
   #timer: NodeJS.Timeout | undefined;
   #isSupervising = false;
+  #nextSweep = 0;
 
   constructor(
     url: string,
-    private readonly isSettled: () => boolean,
+    private readonly store: Pick<Store & Cluster, "write" | "isSettled">,
   ) {
     super();
-    this.#pool = createPool(url, { name: "jobs" }, CONNECTIONS);
-    this.#boss = new PgBoss({
-      db: adapt(classing(url, (query) => this.#pool.query(query))),
-      schema: `${SCHEMA}_jobs`,
-      ...{ schedule: false, registerInstance: false, supervise: false },
-      monitorIntervalSeconds: 1,
+    const pool = createPool(url, { name: "jobs" }, CONNECTIONS);
+    const renewals = createPool(url, { name: "renew", limitMs: RENEW_LIMIT }, 1);
+    const run = classing(url, (query) => pool.query(query));
+    this.#pools = [pool, renewals];
+    this.#renewals = adapt(classing(url, (query) => renewals.query(query)));
+    this.#boss = this.#createBoss(run);
+    this.#supervisor = this.#createBoss(async (query) => {
+      if (!store.isSettled) throw new StorageError("The other nodes may not have renewed their jobs yet.");
+      return run(query);
     });
-    this.#boss.on("error", (error) => this.#report("tend pg-boss", error));
   }
 
-  /** Returns whether its schema had to be created. */
-  async start(): Promise<boolean> {
-    const isNew = !(await this.#boss.isInstalled());
+  async start(): Promise<void> {
     await this.#boss.start();
-    return isNew;
   }
 
   async close(): Promise<void> {
     clearInterval(this.#timer);
     await this.#boss.stop({ graceful: false });
-    await this.#pool.end();
+    await Promise.all(this.#pools.map((pool) => pool.end()));
   }
 
   /** Adds, in the ledger's own transaction, a job for all that it has made due. Returns their queues. */
@@ -105,7 +127,7 @@ export class BossJobs extends EventEmitter<Record<string, []>> implements Jobs {
   }
 
   async renew(queue: string, jobs: readonly Job[]): Promise<string[]> {
-    return (await this.#boss.touch(queue, [...jobs])).settled ?? [];
+    return (await this.#boss.touch(queue, [...jobs], { db: this.#renewals })).settled ?? [];
   }
 
   async finish(queue: string, jobs: readonly Job[]): Promise<void> {
@@ -129,10 +151,27 @@ export class BossJobs extends EventEmitter<Record<string, []>> implements Jobs {
 
   /** On our timer, not pg-boss's own: just after an outage every job looks abandoned, and none is. */
   async #superviseOnce(): Promise<void> {
-    if (this.#isSupervising || this.#logs.size === 0 || !this.isSettled()) return;
+    if (this.#isSupervising || this.#logs.size === 0 || !this.store.isSettled) return;
     this.#isSupervising = true;
-    await this.#boss.supervise().catch((error: unknown) => this.#report("look for abandoned work", error));
-    this.#isSupervising = false;
+    try {
+      await this.#supervisor.supervise();
+      if (performance.now() < this.#nextSweep) return;
+      await this.store.write((tx) => WAKE_STRANDED.execute(tx));
+      this.#nextSweep = performance.now() + HOUR;
+    } catch (error) {
+      this.#report("look for abandoned work", error);
+    } finally {
+      this.#isSupervising = false;
+    }
+  }
+
+  #createBoss(run: Run): PgBoss {
+    const boss = new PgBoss({
+      ...{ db: adapt(run), schema: JOBS_SCHEMA, monitorIntervalSeconds: 1 },
+      ...{ schedule: false, registerInstance: false, supervise: false },
+    });
+    // It reports a copy of what a query threw, without its class. A server that is away has its own incident.
+    return boss.on("error", (error) => this.store.isSettled && this.#report("tend pg-boss", error));
   }
 
   async #create(queue: string): Promise<void> {

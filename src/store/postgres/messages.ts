@@ -19,6 +19,8 @@ export class Messages extends EventEmitter<Record<string, [data: unknown]>> {
     super();
     this.setMaxListeners(0);
     session.on("notified", (payload) => this.#receive(payload));
+    // The pieces of a message share a transaction, so only a connection that breaks can part them.
+    session.on("lost", () => this.#incoming.clear());
   }
 
   send(topic: string, data: unknown): void {
@@ -39,7 +41,6 @@ export class Messages extends EventEmitter<Record<string, [data: unknown]>> {
     const whole = (this.#incoming.get(from) ?? "") + text;
     if (typeof topic !== "string") return void this.#incoming.set(from, whole);
     this.#incoming.delete(from);
-    // The pieces of a message share a transaction, so they all arrive or none does.
     this.emit(topic, parseJsonObject(whole)?.data);
   }
 }

@@ -1,5 +1,13 @@
 import { EventEmitter } from "node:events";
-import { type Client, connectPostgres, hangUp, LEASE, lockNumber, postgresError } from "../../base/postgres.ts";
+import {
+  type Client,
+  connectPostgres,
+  disconnect,
+  hangUp,
+  LEASE,
+  lockNumber,
+  postgresError,
+} from "../../base/postgres.ts";
 import { SECOND, Stopwatch } from "../../base/time.ts";
 import type { SoughtLock } from "../cluster.ts";
 
@@ -8,7 +16,9 @@ export const CHANNEL = "kerux";
 const BEAT = SECOND;
 /** A lock counts as lost well before the server can give it away. */
 const TRUSTED_FOR = LEASE - 2 * SECOND;
-const SETTLED_AFTER = 4 * SECOND;
+/** After a silence this long, leases may have run out that nobody was able to renew. */
+const LONG_SILENCE = LEASE / 2;
+const SETTLED_AFTER = 5 * SECOND;
 
 const PURPOSE = { name: "session", settings: { idle_session_timeout: LEASE }, limitMs: TRUSTED_FOR };
 /** With no names it only shows that we are alive. */
@@ -18,13 +28,14 @@ const TRY_LOCKS = `select name from unnest($1::text[]) as name where pg_try_advi
  * The connection that listens, and that holds this process's advisory locks. The server ends it when the process dies,
  * and also when it is silent, so a paused node holds nothing for long.
  */
-export class Session extends EventEmitter<{ notified: [payload: string]; connected: [] }> {
+export class Session extends EventEmitter<{ notified: [payload: string]; connected: []; lost: [] }> {
   /** Why it is not connected. */
   fault: string | undefined;
   readonly #wanted = new Set<string>();
   readonly #held = new Set<string>();
   #client: Client | undefined;
-  #sinceConnected = new Stopwatch();
+  /** Since it connected, or a long silence ended. */
+  #sinceSteady = new Stopwatch();
   #sinceBeat = new Stopwatch();
   #work: Promise<void> = Promise.resolve();
   #timer: NodeJS.Timeout | undefined;
@@ -37,11 +48,7 @@ export class Session extends EventEmitter<{ notified: [payload: string]; connect
   }
 
   get isSettled(): boolean {
-    return this.#isAlive && this.#sinceConnected.ms >= SETTLED_AFTER;
-  }
-
-  get #isAlive(): boolean {
-    return !!this.#client && this.#sinceBeat.ms < TRUSTED_FOR;
+    return !!this.#client && this.#sinceBeat.ms < LONG_SILENCE && this.#sinceSteady.ms >= SETTLED_AFTER;
   }
 
   /** A command that only reads and writes never starts it. */
@@ -59,7 +66,7 @@ export class Session extends EventEmitter<{ notified: [payload: string]; connect
     this.#wanted.add(name);
     this.start();
     await this.#inTurn(() => this.#beat());
-    const isHeld = (): boolean => this.#held.has(name) && this.#isAlive;
+    const isHeld = (): boolean => this.#held.has(name) && this.#sinceBeat.ms < TRUSTED_FOR;
     return {
       get isHeld() {
         return isHeld();
@@ -86,7 +93,8 @@ export class Session extends EventEmitter<{ notified: [payload: string]; connect
     clearTimeout(this.#timer);
     await this.#inTurn(async () => {
       this.#isClosed = true;
-      await this.#client?.end();
+      this.#held.clear();
+      if (this.#client) await disconnect(this.#client);
     });
     clearTimeout(this.#timer);
   }
@@ -104,6 +112,7 @@ export class Session extends EventEmitter<{ notified: [payload: string]; connect
     const missing = [...this.#wanted].filter((name) => !this.#held.has(name));
     const { rows } = await client.query<{ name: string }>(TRY_LOCKS, [missing]);
     for (const { name } of rows) this.#held.add(name);
+    if (this.#sinceBeat.ms >= LONG_SILENCE) this.#sinceSteady = new Stopwatch();
     [this.#sinceBeat, this.fault] = [began, undefined];
   }
 
@@ -111,7 +120,7 @@ export class Session extends EventEmitter<{ notified: [payload: string]; connect
     const client: Client = await connectPostgres(this.url, PURPOSE, (error) => {
       if (this.#client === client) this.#lose(error);
     });
-    [this.#client, this.#sinceConnected] = [client, new Stopwatch()];
+    [this.#client, this.#sinceSteady] = [client, new Stopwatch()];
     client.on("notification", ({ payload }) => payload && this.emit("notified", payload));
     await client.query(`listen ${CHANNEL}`);
     this.emit("connected");
@@ -124,5 +133,6 @@ export class Session extends EventEmitter<{ notified: [payload: string]; connect
     else this.fault = postgresError(this.url, cause).message;
     this.#client = undefined;
     this.#held.clear();
+    this.emit("lost");
   }
 }

@@ -18,6 +18,8 @@ import { Writer } from "./writer.ts";
 
 /** Other nodes commit all the time, and each notice of it has every waiting caller look again. */
 const LEAST_BETWEEN_NOTICES = 200;
+/** What one notification has room for. The other queues' jobs are found by polling. */
+const MOST_QUEUES_NAMED = 50;
 const MIGRATION_LOCK = { name: "migrate", patienceMs: 10 * MINUTE, idleLimitMs: MINUTE };
 
 export async function openPostgresStore(url: string): Promise<Store> {
@@ -26,7 +28,7 @@ export async function openPostgresStore(url: string): Promise<Store> {
     // Nodes that start together take turns, and all but the first find nothing to do.
     await whileLocked(url, MIGRATION_LOCK, async (client) => {
       await migrate(client, store.address);
-      if (await store.jobs.start()) await store.write((tx) => WAKE_ALL.execute(tx));
+      await store.jobs.start();
     });
     return store;
   } catch (error) {
@@ -34,11 +36,6 @@ export async function openPostgresStore(url: string): Promise<Store> {
     throw error instanceof UserError ? error : postgresError(url, error);
   }
 }
-
-/** For a ledger that was restored without its jobs. */
-const WAKE_ALL = sql`insert into wakes
-  select id, null from turns where due_at is not null or state = 'running'
-  union all select null, id from outbox where due_at is not null`;
 
 class PostgresStore implements Store, Cluster {
   readonly cluster: Cluster = this;
@@ -55,6 +52,7 @@ class PostgresStore implements Store, Cluster {
   readonly #messages: Messages;
   readonly #watchers = new Set<() => void>();
   #notice: { timer: NodeJS.Timeout; isOwed: boolean } | undefined;
+  #closing: Promise<void> | undefined;
 
   constructor(url: string) {
     const readers = openReaders(url);
@@ -69,11 +67,12 @@ class PostgresStore implements Store, Cluster {
       // Anything may have happened meanwhile.
       .on("connected", () => this.#changedOutside());
     this.#messages = new Messages(this.#session, this.node);
-    this.jobs = new BossJobs(url, () => this.isSettled);
+    this.jobs = new BossJobs(url, this);
     this.#writer = new Writer({
       ...{ url, node: this.node },
       beforeCommit: async (tx, run) => {
-        const news = JSON.stringify({ committer: this.node, queues: await this.jobs.enqueue(tx, run) });
+        const queues = await this.jobs.enqueue(tx, run);
+        const news = JSON.stringify({ committer: this.node, queues: queues.slice(0, MOST_QUEUES_NAMED) });
         return `select pg_notify('${CHANNEL}', '${news.replaceAll("'", "''")}')`;
       },
     });
@@ -125,7 +124,12 @@ class PostgresStore implements Store, Cluster {
     await sql`delete from commits where at < now() - interval '7 days'`.execute(this.aside);
   }
 
-  async close(): Promise<void> {
+  close(): Promise<void> {
+    this.#closing ??= this.#close();
+    return this.#closing;
+  }
+
+  async #close(): Promise<void> {
     await this.#writer.close();
     await this.#session.close();
     clearTimeout(this.#notice?.timer);

@@ -1,6 +1,14 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import { hasCode, StorageError } from "../../base/errors.ts";
-import { type Client, connectPostgres, hangUp, lockNumber, postgresError, type Query } from "../../base/postgres.ts";
+import {
+  type Client,
+  connectPostgres,
+  disconnect,
+  hangUp,
+  lockNumber,
+  postgresError,
+  type Query,
+} from "../../base/postgres.ts";
 import { SECOND, sleep } from "../../base/time.ts";
 import { enlist, type Write } from "../batch.ts";
 import type { Db } from "../store.ts";
@@ -10,15 +18,22 @@ import { classing, queriesThrough, type Run } from "./queries.ts";
 const MAX_BATCH = 32;
 /** A node that is silent for this long in the middle of a write loses it, and the others go on. */
 const IDLE_LIMIT = 5 * SECOND;
+const LOCK_LIMIT = IDLE_LIMIT + 2 * SECOND;
+/** By then the server has granted the lock or refused it, so a sender is not kept waiting for one that is gone. */
+const BEGIN_LIMIT = LOCK_LIMIT + 2 * SECOND;
 
 const WRITE_LOCK = lockNumber("'write'");
 const BEGIN = `begin; select pg_advisory_xact_lock(${WRITE_LOCK})`;
-const SETTINGS = { idle_in_transaction_session_timeout: IDLE_LIMIT, lock_timeout: IDLE_LIMIT + 2 * SECOND };
+const SETTINGS = { idle_in_transaction_session_timeout: IDLE_LIMIT, lock_timeout: LOCK_LIMIT };
 
 /** The server's own limit misses a client that stopped in the middle of a large statement. */
 const EVICT = `select pg_terminate_backend(pid) from pg_stat_activity
   where pid in (select holders('write')) and wait_event_type = 'Client'
     and state_change < now() - interval '${IDLE_LIMIT} ms'`;
+
+/** Accepted means stored, whatever the server's default. A stronger setting, for standbys, stays. */
+const BE_DURABLE =
+  "select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'";
 
 export interface WriterOptions {
   url: string;
@@ -43,7 +58,7 @@ export class Writer {
   #flushing: Promise<void> | undefined;
   #commits = 0;
   #hasChanged = false;
-  #isClosed = false;
+  #state: "open" | "closing" | "closed" = "open";
 
   constructor(private readonly options: WriterOptions) {
     this.#run = classing(options.url, (query) => this.#query(query));
@@ -56,10 +71,12 @@ export class Writer {
     return written;
   }
 
+  /** Commits what waits, unless the server cannot be reached. */
   async close(): Promise<void> {
+    if (this.#state === "open") this.#state = "closing";
     while (this.#flushing) await this.#flushing;
-    this.#isClosed = true;
-    await this.#client?.end();
+    this.#state = "closed";
+    if (this.#client) await disconnect(this.#client);
   }
 
   async #flush(): Promise<void> {
@@ -71,33 +88,47 @@ export class Writer {
   }
 
   async #commitBatch(): Promise<void> {
-    const batch: Write[] = [];
-    const outcomes: (() => void)[] = [];
-    let commit: number | undefined;
-    const end = (error?: StorageError): void => {
-      if (error) for (const write of batch) write.reject(error);
-      else for (const settle of outcomes) settle();
-    };
     try {
       await this.#begin();
+    } catch (cause) {
+      // Those who keep trying would keep it open for as long as the outage lasts.
+      if (this.#state === "closing") this.#state = "closed";
+      return rejectAll(this.#pending.splice(0), this.#fail(cause));
+    }
+    const batch: Write[] = [];
+    const outcomes: (() => void)[] = [];
+    const settleAll = (): void => {
+      for (const settle of outcomes) settle();
+    };
+    let commit: number | undefined;
+    try {
       for (let write = this.#pending.shift(); write; write = this.#pending.shift()) {
         batch.push(write);
         outcomes.push(await this.#runAlone(write, batch.length === 1));
         if (batch.length === MAX_BATCH) break;
       }
-      const last = this.#hasChanged ? await this.options.beforeCommit(this.#tx, this.#run) : undefined;
-      commit = last === undefined ? undefined : ++this.#commits;
-      await this.#run({ text: commit ? `${last}; ${this.#mark(commit)}; commit` : "commit" });
-      if (commit) this.fault = undefined;
-      end();
+      if (this.#hasChanged) {
+        const last = await this.options.beforeCommit(this.#tx, this.#run);
+        commit = ++this.#commits;
+        await this.#run({ text: `${last}; ${this.#mark(commit)}; commit` });
+        this.fault = undefined;
+      } else await this.#run({ text: "commit" });
+      settleAll();
     } catch (cause) {
-      const error = postgresError(this.options.url, cause);
-      this.fault = error.message;
-      this.#drop();
-      if (batch.length === 0) batch.push(...this.#pending.splice(0));
-      if (commit) this.#settleDoubt(commit).then((isStored) => end(isStored ? undefined : error), end);
-      else end(error);
+      const error = this.#fail(cause);
+      if (!commit) return rejectAll(batch, error);
+      this.#settleDoubt(commit).then(
+        (isStored) => (isStored ? settleAll() : rejectAll(batch, error)),
+        () => rejectAll(batch, new StorageError(`${error.message} The change may have been stored all the same.`)),
+      );
     }
+  }
+
+  #fail(cause: unknown): StorageError {
+    const error = postgresError(this.options.url, cause);
+    this.fault = error.message;
+    this.#drop();
+    return error;
   }
 
   async #runAlone(write: Write, isFirst: boolean): Promise<() => void> {
@@ -112,32 +143,28 @@ export class Writer {
   }
 
   async #begin(): Promise<void> {
-    if (this.#isClosed) throw new StorageError("The ledger has been closed.");
+    if (this.#state === "closed") throw new StorageError("The ledger has been closed.");
     this.#hasChanged = false;
     const wasConnected = !!this.#client;
-    const client = this.#client ?? (await this.#connect((lost) => lost === this.#client && this.#drop()));
-    this.#client = client;
+    if (!wasConnected) await this.#connect();
     try {
-      await client.query(BEGIN);
+      await this.#query({ text: BEGIN, query_timeout: BEGIN_LIMIT });
     } catch (error) {
-      if (hasCode(error, "55P03")) await client.query(`rollback; ${EVICT}; ${BEGIN}`);
-      else {
+      if (hasCode(error, "55P03")) await this.#query({ text: `rollback; ${EVICT}; ${BEGIN}` });
+      else if (wasConnected) {
         // A connection can break unnoticed while it is idle, and a new one may work.
         this.#drop();
-        if (!wasConnected) throw error;
         await this.#begin();
-      }
+      } else throw error;
     }
   }
 
-  async #connect(onLost: (client: Client) => unknown): Promise<Client> {
-    const purpose = { name: "write", settings: SETTINGS };
-    const client: Client = await connectPostgres(this.options.url, purpose, () => onLost(client));
-    // Accepted means stored, whatever the server's default. A stronger setting, for standbys, stays.
-    await client.query(
-      "select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'",
-    );
-    return client;
+  async #connect(): Promise<void> {
+    const client: Client = await connectPostgres(this.options.url, { name: "write", settings: SETTINGS }, () => {
+      if (this.#client === client) this.#drop();
+    });
+    this.#client = client;
+    await client.query(BE_DURABLE);
   }
 
   #drop(): void {
@@ -177,9 +204,13 @@ export class Writer {
         this.#doubts.delete(commit);
         return isStored;
       } catch (error) {
-        if (this.#isClosed || !(error instanceof StorageError)) throw error;
+        if (this.#state === "closed" || !(error instanceof StorageError)) throw error;
         await sleep(SECOND / 2);
       }
     }
   }
+}
+
+function rejectAll(writes: readonly Write[], error: StorageError): void {
+  for (const write of writes) write.reject(error);
 }
