@@ -2,17 +2,16 @@ import type { Log } from "../base/log.ts";
 import type { Supervised } from "../base/pulse.ts";
 import type { Mask } from "../base/secrets.ts";
 import { SECOND } from "../base/time.ts";
-import { readRequest } from "../ledger/claims.ts";
 import { Dispatcher, type RunTurn } from "../ledger/dispatcher.ts";
 import { Intake } from "../ledger/intake.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { Monitor } from "../ledger/monitor.ts";
-import { post } from "../ledger/offspring.ts";
 import { Sender, type SendPart } from "../ledger/sender.ts";
 import { TURN_KINDS, type Turn } from "../ledger/types.ts";
 import { McpServers } from "../tools/mcp/servers.ts";
 import { stopTools } from "../tools/stopping.ts";
 import { createSend } from "./delivery.ts";
+import { watchPledges } from "./pledges.ts";
 import type { Setup } from "./setup.ts";
 import { Models } from "./turn/models.ts";
 import { runTurn } from "./turn/run.ts";
@@ -38,10 +37,11 @@ export class Workers {
   readonly mcp: McpServers;
   readonly #dispatchers: Dispatcher[];
   readonly #sender: Sender;
+  readonly #stopWatchingPledges: () => void;
 
   constructor(
     private readonly setup: Setup,
-    private readonly ledger: Ledger,
+    ledger: Ledger,
     private readonly log: Log,
     host: Host,
   ) {
@@ -78,9 +78,7 @@ export class Workers {
     this.#sender = new Sender(ledger, sendAndNote, mask, log);
 
     ledger.on("parked", (turn, reason) => this.#reportParked(turn, reason));
-    ledger.on("delayed", ({ turn }, reason) =>
-      this.#tellChat(turn, "delayed", `Your message is stored, and will be answered when this is over: ${reason}`),
-    );
+    this.#stopWatchingPledges = watchPledges(stage);
   }
 
   get parts(): Supervised[] {
@@ -93,6 +91,7 @@ export class Workers {
 
   /** What does not finish in time stays in the ledger. */
   async stop(): Promise<void> {
+    this.#stopWatchingPledges();
     await Promise.all(this.#dispatchers.map((dispatcher) => dispatcher.stop(TURN_GRACE)));
     await Promise.all([stopTools(this.setup.home.dir), this.mcp.close()]);
     await this.#sender.stop(OUTBOX_GRACE, SEND_GRACE);
@@ -103,22 +102,5 @@ export class Workers {
     if (turn.awaited) return this.log.warn(`Turn failed: ${reason}`, { turn: id });
     const remedy = `kerux inbox retry ${id}`;
     this.log.always("error", `Turn parked: ${reason}`, { turn: id, route, incident: "turn.parked", remedy });
-    // Where the reply could not be sent, neither could this.
-    if (turn.state !== "answered")
-      this.#tellChat(
-        turn,
-        "parked",
-        `Your message was not answered: ${reason}\n\nThe operator can run it again: ${remedy}`,
-      );
-  }
-
-  /** Once for each turn and `name`, and again after a retry. */
-  #tellChat(turn: Turn, name: string, text: string): void {
-    if (turn.source === "webhook" || turn.kind === "deliver_only") return;
-    const telling = this.ledger.store.write(async (tx) => {
-      const { targets = [] } = (await readRequest(tx, turn.id)).audience ?? {};
-      if (targets.length > 0) await post(tx, this.ledger, turn, { name: `${name}-${turn.retries}`, text, targets });
-    });
-    this.log.inBackground("tell a chat about its turn", telling);
   }
 }

@@ -1,10 +1,12 @@
 import { sql } from "kysely";
 import type { Db } from "../store/store.ts";
-import { UNSCHEDULED } from "./backoff.ts";
+import { insertTurn } from "./insert.ts";
 import type { Ledger } from "./ledger.ts";
-import { advanceConversation, NEXT_POSITION, OWED, STILL_OPEN } from "./order.ts";
+import { OWED, STILL_OPEN } from "./order.ts";
 import { requeue } from "./transitions.ts";
 import type { Identity, NewTurn, Turn } from "./types.ts";
+
+export { insertTurn };
 
 export type Acceptance =
   | { kind: "accepted" }
@@ -84,34 +86,4 @@ export async function keepKey(tx: Db, profile: string, { id, source, route, key,
     .values({ profile, source, route, key, ...owner })
     .onConflict((conflict) => conflict.columns(["profile", "source", "route", "key"]).doUpdateSet(owner))
     .execute();
-}
-
-/** Inserts the turn and lets its conversation advance. */
-export async function insertTurn(
-  tx: Db,
-  ledger: Pick<Ledger, "profile" | "runner" | "emit">,
-  turn: Omit<NewTurn, "key" | "keyLifeMs">,
-): Promise<void> {
-  const { id, source, route, kind, conversation, request, profile = ledger.profile } = turn;
-  const { runner } = ledger;
-  const now = Date.now();
-  await tx
-    .insertInto("turns")
-    .values({
-      ...{ id, profile, runner, source, route, kind, conversation, delivery_id: turn.deliveryId },
-      ...{ ...UNSCHEDULED, epoch: 0, attempts: 0, crashes: 0, retries: 0 },
-      parent_id: turn.parentId ?? null,
-      awaited: request.watched || request.delegation || request.member ? 1 : 0,
-      position: NEXT_POSITION,
-      state: "queued",
-      received_at: now,
-      deadline: now + turn.maxAgeMs,
-    })
-    .execute();
-  await tx
-    .insertInto("contents")
-    .values({ turn_id: id, payload: turn.payload, request: JSON.stringify(request) })
-    .execute();
-  await advanceConversation(tx, profile, conversation);
-  ledger.emit("turnsDue", kind);
 }

@@ -1,14 +1,19 @@
 import { type Fault, Suspended } from "../base/errors.ts";
 import type { Step } from "../base/steps.ts";
 import { oneLine } from "../base/text.ts";
+import { SECOND } from "../base/time.ts";
 import type { Db } from "../store/store.ts";
 import { reschedule } from "./backoff.ts";
 import { saveRequest } from "./claims.ts";
 import type { Ledger } from "./ledger.ts";
 import { oweReply } from "./outbox.ts";
+import { tellChat } from "./posts.ts";
 import { appendEvent, appendStep, readSteps } from "./steps.ts";
 import { finish, park } from "./transitions.ts";
 import type { Answer, Claim, Outcome, Turn, TurnRequest } from "./types.ts";
+
+/** How long a turn goes on trying before its caller, or its chat, is told of the fault. */
+const CALLERS_PATIENCE = 10 * SECOND;
 
 /** The turn was cancelled or claimed again, so this run may write nothing more. */
 export class ClaimLost extends Error {}
@@ -36,6 +41,11 @@ export class TurnJournal {
   /** How long its current run of failures has lasted. */
   get failingFor(): number {
     return Date.now() - (this.#turn.failing_since ?? Date.now());
+  }
+
+  /** Whether the wait for `fault` to pass is more than a moment. */
+  isLongWait(fault: Fault): boolean {
+    return fault.kind === "operator" || this.failingFor + (fault.retryAfterMs ?? 0) >= CALLERS_PATIENCE;
   }
 
   /** The steps of earlier runs. */
@@ -84,7 +94,7 @@ export class TurnJournal {
     this.ledger.emit("answered", this.#turn);
   }
 
-  /** Schedules the next attempt and frees the slot. Returns when that will be. */
+  /** Schedules the next attempt and frees the slot, and tells the chat of a long wait. Returns when it ends. */
   wait(fault: Fault): Promise<number> {
     return this.write(async (tx, turn) => {
       const schedule = reschedule(turn, fault);
@@ -94,6 +104,8 @@ export class TurnJournal {
         .where("id", "=", turn.id)
         .execute();
       if (schedule.reason !== turn.reason) await appendEvent(tx, turn.id, "waiting", schedule.reason);
+      const notice = `Your message is stored, and will be answered when this is over: ${fault.message}`;
+      if (this.isLongWait(fault)) await tellChat(tx, this.ledger, turn, "delayed", notice);
       return schedule.due_at;
     });
   }

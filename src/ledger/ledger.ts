@@ -41,6 +41,8 @@ export class Ledger extends EventEmitter<Signals> {
     ledgersOn(store).add(new WeakRef(this));
     // Its parent or its children may be another profile's.
     this.on("parked", () => this.wakeOthers());
+    // Its chat is owed a notice.
+    this.on("parked", () => this.emit("turnsDue", "deliver_only"));
   }
 
   /** Where the work comes from when several nodes share it. A terminal chat finds its own in the tables. */

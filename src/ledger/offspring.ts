@@ -1,52 +1,9 @@
-import type { Db } from "../store/store.ts";
-import { insertTurn } from "./intake.ts";
 import type { TurnJournal } from "./journal.ts";
-import type { Ledger } from "./ledger.ts";
-import type { Target, Turn, TurnRequest } from "./types.ts";
+import { spawn } from "./posts.ts";
+import type { TurnRequest } from "./types.ts";
 import { type Ending, readEnding } from "./watch.ts";
 
-// Turns that another turn makes. Each id follows from the parent's, so a resumed parent makes none twice.
-
-async function spawn(
-  tx: Db,
-  ledger: Ledger,
-  parent: Turn,
-  id: string,
-  request: TurnRequest,
-  conversation: string,
-): Promise<void> {
-  if (await tx.selectFrom("turns").select("id").where("id", "=", id).executeTakeFirst()) return;
-  await insertTurn(tx, ledger, {
-    ...{ id, deliveryId: id, source: parent.source, route: parent.route, parentId: parent.id, conversation, request },
-    kind: request.delegation ? "agent" : "deliver_only",
-    maxAgeMs: parent.deadline - parent.received_at,
-    payload: Buffer.from(request.text),
-  });
-}
-
-/** The request of a turn that only delivers `text`. */
-export function plainRequest(text: string, targets: Target[]): TurnRequest {
-  return { text, targets, notices: [], skills: [], skillsRequired: false, origin: {} };
-}
-
-export interface Post extends Pick<TurnRequest, "text" | "targets" | "question" | "sendsFiles"> {
-  /** Tells it from the parent's other posts. */
-  name: string;
-}
-
-/** Sends a message on a turn's behalf, apart from its reply. Returns the id of the turn that delivers it. */
-export async function post(tx: Db, ledger: Ledger, parent: Turn, { name, ...message }: Post): Promise<string> {
-  const id = `${parent.id}-${name}`;
-  await spawn(
-    tx,
-    ledger,
-    parent,
-    id,
-    { ...plainRequest(message.text, message.targets), ...message },
-    `posts:${parent.id}`,
-  );
-  return id;
-}
+export { plainRequest, post } from "./posts.ts";
 
 /**
  * Starts the children, at most `atOnce` at a time, and gives their endings once all have ended.

@@ -4,6 +4,7 @@ import type { Db } from "../store/store.ts";
 import { UNSCHEDULED } from "./backoff.ts";
 import { raiseIncident, resolveIncident } from "./incidents.ts";
 import { advanceConversation, advanceLane, NEXT_POSITION, wakeTurn } from "./order.ts";
+import { tellChat } from "./posts.ts";
 import { appendEvent, appendStep } from "./steps.ts";
 import type { Turn } from "./types.ts";
 
@@ -56,6 +57,11 @@ export async function park(tx: Db, turn: Turn, reason: string): Promise<void> {
   if (turn.awaited) return;
   const evidence = `${turn.id}: ${reason}`;
   await raiseIncident(tx, turn.profile, { finding: "turn.parked", subject: parkedSubject(turn), evidence });
+  // Where the reply could not be sent, neither could this.
+  if (turn.finished_at !== null) return;
+  const text = `Your message was not answered: ${reason}\n\nThe operator can run it again: kerux inbox retry ${turn.id}`;
+  // In this commit, so that no crash can part the two. The ledger's `parked` signal wakes whoever sends it.
+  await tellChat(tx, { profile: turn.profile, runner: turn.runner, emit: () => false }, turn, "parked", text);
 }
 
 /** Puts a parked, failed or cancelled turn at the end of its conversation, with a new deadline. Its journal stays. */

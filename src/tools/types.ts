@@ -51,8 +51,13 @@ export interface TurnServices {
   /** The MCP servers that a turn of `platform` would be given, with its own list if it has one. */
   servers(platform: string, own?: readonly string[]): string[];
   todos(change?: (todos: Todo[]) => Todo[]): Promise<Todo[]>;
-  /** Starts a new turn in this conversation, even after this one has ended. Undefined where there is none to go on in. */
-  notify: ((text: string) => Promise<void>) | undefined;
+  /**
+   * Starts a new turn in this conversation, even after this one has ended. Undefined where there is none to go on in.
+   * @param keeps names the pledge that this makes good.
+   */
+  notify: ((text: string, keeps?: string) => Promise<void>) | undefined;
+  /** Stores what the conversation is told if Kerux dies before it has kept the pledge. Undefined withdraws it. */
+  pledge(name: string, lastWords: string | undefined): Promise<void>;
 }
 
 export interface Task {

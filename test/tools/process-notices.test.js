@@ -17,12 +17,20 @@ const test = base.extend({
     vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "Date"] });
     const settings = loadSettings(homeOf(home.dir, "default"), { PATH: process.env.PATH, HOME: home.base });
     const notices = new Recording();
+    const pledges = new Set();
     const context = {
       ...{ settings, skills: new SkillLibrary(() => settings), sessionId: "s", cwd: home.base },
       origin: { turnId: "t" },
-      ...{ signal: new AbortController().signal, turn: { notify: async (text) => notices.add(text) } },
+      signal: new AbortController().signal,
+      turn: {
+        async notify(text, keeps) {
+          pledges.delete(keeps);
+          notices.add(text);
+        },
+        pledge: async (name, lastWords) => (lastWords ? pledges.add(name) : pledges.delete(name)),
+      },
     };
-    await use({ context, notices });
+    await use({ context, notices, pledges });
     for (const { job, save } of processesOf(context)) {
       await job.end();
       await save();
@@ -77,6 +85,22 @@ test("a notice that was promised comes even when the line never does, or Kerux s
   await Promise.all(processesOf(context).map(({ save }) => save()));
   await vi.advanceTimersByTimeAsync(31 * 60_000);
   expect((await early.act("poll")).error).toMatch(/no longer tracked\. It exited with code 0/);
+});
+
+test("a pledge stands for as long as a notice is owed", async ({ session: { context, notices, pledges } }) => {
+  const watched = await start(context, { watch_patterns: ["READY"] });
+  expect(pledges.size).toBe(1);
+  await watched.print("READY");
+  await notices.nth(1);
+  expect(pledges.size).toBe(0);
+
+  for (const action of ["kill", "close"]) {
+    const { act } = await start(context, { notify_on_complete: true });
+    expect(pledges.size).toBe(1);
+    await act(action);
+    await act("wait");
+    expect(pledges.size, action).toBe(0);
+  }
 });
 
 test("an idle session is let go, and keeps only its folder", async ({ session: { context }, home }) => {

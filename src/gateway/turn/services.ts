@@ -1,8 +1,6 @@
 import { UserError } from "../../base/errors.ts";
 import { SECOND } from "../../base/time.ts";
-import { acceptChat } from "../../channels/chat/accept.ts";
 import { homeTargets, parseTarget } from "../../channels/targets.ts";
-import { newTurnId } from "../../ledger/ids.ts";
 import { plainRequest, post, runChildren } from "../../ledger/offspring.ts";
 import { describeTarget } from "../../ledger/outbox.ts";
 import { ask } from "../../ledger/questions.ts";
@@ -11,6 +9,7 @@ import { watchSend } from "../../ledger/watch.ts";
 import { changeState, readSession, type Session, stateOf } from "../../sessions/records.ts";
 import { grantedServers } from "../../tools/choose.ts";
 import type { Sending, Task, TurnServices } from "../../tools/types.ts";
+import { notify, pledge } from "../pledges.ts";
 import type { Scene } from "./scene.ts";
 
 const SEND_PATIENCE = 10 * SECOND;
@@ -54,8 +53,9 @@ export function servicesFor(scene: Scene, session: Session, call: number): TurnS
     // A caller that asks once and leaves would never see the new turn.
     notify:
       request.session && request.audience && !request.audience.leaves && turn.source !== "api_server"
-        ? (text) => notify(scene, text)
+        ? (text, keeps) => notify(scene, text, keeps)
         : undefined,
+    pledge: (name, lastWords) => pledge(scene, name, lastWords),
   };
 }
 
@@ -97,18 +97,4 @@ async function send(
   const sent = await watchSend(ledger, turnId, SEND_PATIENCE, signal);
   const state = sent?.status === "delivered" ? "delivered" : !sent || sent.status === "owed" ? "owed" : "failed";
   return { turnId, target: describeTarget(target), state, cause: sent?.cause ?? undefined };
-}
-
-async function notify({ turn, request, ledger, intake, setup, log }: Scene, text: string): Promise<void> {
-  const { session, audience, watched, toolsets, overrides } = request;
-  const notice = `[Notice from Kerux, not from the user. ${setup.settings.mask(text)}]`;
-  const acceptance = await acceptChat(
-    { ledger, intake, settings: setup.settings, log },
-    {
-      ...{ platform: turn.source, id: newTurnId(), conversation: turn.conversation, text: notice },
-      ...{ payload: Buffer.from(notice), target: request.targets[0], isNotice: true },
-      request: { session: { ...session, resets: false }, audience, watched, toolsets, overrides },
-    },
-  );
-  if (acceptance.kind === "full") throw new UserError("The backlog is full (gateway.max_backlog).");
 }

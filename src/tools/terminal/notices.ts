@@ -14,7 +14,11 @@ export interface Wishes {
 }
 
 /** Arranges the notices that a call asks for. Returns what its result says about them. */
-export function promiseNotices(watched: BackgroundProcess, wishes: Wishes, { turn, log }: ToolContext): Mapping {
+export async function promiseNotices(
+  watched: BackgroundProcess,
+  wishes: Wishes,
+  { turn, log }: ToolContext,
+): Promise<Mapping> {
   const patterns = wishes.watch_patterns.filter(Boolean);
   if (!wishes.notify_on_complete && patterns.length === 0) return {};
   const { notify } = turn;
@@ -23,25 +27,38 @@ export function promiseNotices(watched: BackgroundProcess, wishes: Wishes, { tur
     return { notify_on_complete: false, note };
   }
   const { id, job, command } = watched;
-  const tell = (text: string): Promise<void> =>
-    notify(`The background process ${id} (${oneLine(command, 200)}) ${text}`).catch((error) =>
+  const subject = `The background process ${id} (${oneLine(command, 200)})`;
+  const tell = (text: string, keeps?: string): Promise<void> =>
+    notify(`${subject} ${text}`, keeps).catch((error) =>
       log.error(`Could not tell the conversation about ${id}`, error),
     );
+  const lastWords = `${subject} is gone, because Kerux crashed. How far it got is unknown. Its output is in ${job.output.path}`;
+  let isPledged = true;
+  const setPledge = (isWanted: boolean): void => {
+    if (isWanted === isPledged) return;
+    isPledged = isWanted;
+    log.inBackground(`record what is promised about ${id}`, turn.pledge(id, isWanted ? lastWords : undefined));
+  };
+
   const announceEnd = (): Promise<void> => {
-    watched.announceEnd = undefined;
-    return tell(`${fateOf(watched)}. The end of its output follows. ${AS_DATA}.\n${job.output.tail(2000)}`);
+    [watched.announceEnd, isPledged] = [undefined, false];
+    return tell(`${fateOf(watched)}. The end of its output follows. ${AS_DATA}.\n${job.output.tail(2000)}`, id);
   };
   // Also for patterns, until one is seen: the agent must not wait for a line that can no longer come.
   watched.announceEnd = announceEnd;
+  // On disk before the model is told that a notice will come.
+  await turn.pledge(id, lastWords);
 
   const scan = watch(watched, patterns, (lines, isLast) => {
     if (!wishes.notify_on_complete) watched.announceEnd = isLast ? announceEnd : undefined;
     const more = isLast ? " It matches so often that it is watched no longer; its end will be reported." : "";
     void tell(`printed what you watch for.${more} ${AS_DATA}.\n${lines.join("\n")}`);
+    setPledge(!!watched.announceEnd);
   });
   const onChange = (): void => {
     if (!watched.endedBecause) scan();
     if (job.ended && watched.waiters === 0) void watched.announceEnd?.();
+    if (job.ended) setPledge(false);
   };
   job.on("change", onChange);
   onChange();

@@ -98,6 +98,6 @@ export async function runInBackground(call: Command, wishes: Wishes, context: To
   return {
     ...{ output: "Background process started", session_id: process.id, pid: job.started.pid },
     ...{ exit_code: 0, error: null },
-    ...promiseNotices(process, wishes, context),
+    ...(await promiseNotices(process, wishes, context)),
   };
 }
