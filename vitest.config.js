@@ -29,6 +29,7 @@ export default defineConfig({
     ],
     // Most of a test's time is spent waiting for a child process.
     maxWorkers: 3,
+    reporters: ["default", "./test/support/skipped.js"],
     globalSetup: "test/support/postgres-setup.js",
   },
 });

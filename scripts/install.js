@@ -9,7 +9,9 @@ const isCurrent =
   statSync(marker).mtimeMs >= statSync("package-lock.json").mtimeMs - 5000;
 
 if (!isCurrent) {
-  console.log("Installing dependencies…");
+  console.error("Installing dependencies…");
+  // The npm that runs this script hands its flags down, as `npm install --global GIT_URL` and `npm pack --dry-run` do.
+  const here = "--prefix . --global=false --location=project --dry-run=false";
   // Both native packages ship their binaries, so no install script has to run.
-  execSync("npm ci --include=dev --ignore-scripts --no-audit --no-fund", { stdio: "inherit" });
+  execSync(`npm ci ${here} --include=dev --ignore-scripts --no-audit --no-fund`, { stdio: ["ignore", 2, 2] });
 }

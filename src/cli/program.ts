@@ -1,4 +1,4 @@
-import { Command } from "commander";
+import { Argument, Command } from "commander";
 import { LEVELS } from "../base/log-record.ts";
 import { VERSION } from "../base/version.ts";
 import { addChat } from "./grammar/chat.ts";
@@ -80,6 +80,12 @@ export function createProgram(): Command {
     .option("--since <time>", "a duration such as 2h, or a local time", since)
     .option("--turn <id>", "one message's lines, by turn id or delivery id")
     .option("--json", "print JSON lines");
+
+  define(program, () => import("./commands/completion.ts"))(
+    "completion",
+    "print the script that completes kerux's commands in a shell",
+    (m) => m.completionOf(program),
+  ).addArgument(new Argument("<shell>").choices(["bash", "zsh", "fish"]));
 
   return program;
 }

@@ -16,7 +16,7 @@ const SPELLINGS: Record<string, string[]> = {
   max_output_tokens: ["max_tokens"],
 };
 
-const entrySchema = z.object({
+export const entrySchema = z.object({
   name: optional(text),
   provider: optional(text),
   model: optional(text),

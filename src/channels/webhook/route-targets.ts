@@ -42,7 +42,7 @@ const entrySchema = z.preprocess(
     "expected only deliver and deliver_extra",
   ),
 );
-const targetsSchema = z.object({
+export const targetsSchema = z.object({
   deliver: orElse(
     listOf(entrySchema, true).refine((list) => list.length > 0, "name at least one target"),
     "log",

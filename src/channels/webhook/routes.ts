@@ -24,7 +24,7 @@ import { NO_AUTH } from "./signature.ts";
 
 export const DEFAULT_HOST = "127.0.0.1";
 
-const routeSchema = z.object({
+export const routeSchema = z.object({
   secret: optional(text),
   enabled: orElse(flag, true),
   description: optional(text),

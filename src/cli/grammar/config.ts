@@ -13,4 +13,9 @@ export function addConfig(parent: Command): void {
     .option("--strict", "exit 1 on a warning too")
     .option(...JSON_FLAG);
   config("path", "print the path of config.yaml", (m) => m.path).option(...JSON_FLAG);
+  define(parent, () => import("../commands/config-schema.ts"))(
+    "schema",
+    "print the JSON Schema of config.yaml, for editors",
+    (m) => m.schema,
+  ).option("--markdown", "print the reference of every setting instead");
 }

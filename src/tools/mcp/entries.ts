@@ -25,7 +25,7 @@ const ONLY_FOR = {
   url: ["headers", "auth", "ssl_verify", "client_cert", "client_key"],
 };
 
-const schema = lazy(() => {
+export const serverSchema = lazy(() => {
   const word = text.transform((value) => value.trim().toLowerCase().replace("_", "-"));
   const seconds = positive.refine((value) => value <= 604_800, "expected at most 604800 seconds, which is a week");
   const scalar = z.preprocess((value) => (typeof value === "boolean" ? String(value) : value), text);
@@ -65,7 +65,7 @@ const schema = lazy(() => {
   });
 });
 
-export type ServerConfig = z.output<ReturnType<typeof schema>>;
+export type ServerConfig = z.output<ReturnType<typeof serverSchema>>;
 export type TransportKind = "stdio" | "http" | "sse";
 
 export interface OpenEntry {
@@ -90,10 +90,10 @@ export function readEntry(name: string, written: unknown): Entry {
   if (readFlag(written.enabled) === false)
     return { name, state: "disabled", problem: `mcp_servers.${name}.enabled is false.` };
   for (const [path, value] of leavesOf(written)) {
-    const unset = Object.hasOwn(schema().shape, path[0] ?? "") && unsetVariableIn(String(value));
+    const unset = Object.hasOwn(serverSchema().shape, path[0] ?? "") && unsetVariableIn(String(value));
     if (unset) return invalid(`.${path.join(".")} uses \${${unset}}, which is not set. Add it to .env`);
   }
-  const { data: config, error } = schema().safeParse(written);
+  const { data: config, error } = serverSchema().safeParse(written);
   if (!config) return invalid(`.${describeIssues(error)}`);
   if (!config.url && !config.command) return invalid(" has neither a command nor a url");
   if (config.transport && (config.transport === "stdio") === !!config.url)
@@ -122,7 +122,7 @@ export function mcpNotices(settings: Settings): Notice[] {
     const written = asMapping(unquote(asMapping(all)[entry.name]));
     const where = `mcp_servers.${entry.name}`;
     const warnings = [
-      ...strangers(written, [...Object.keys(schema().shape), "sampling"]),
+      ...strangers(written, [...Object.keys(serverSchema().shape), "sampling"]),
       ...strangers(asMapping(written.tools), TOOLS_KEYS).map((message) => `tools.${message}`),
       ...(entry.state === "open" ? idleKeys(entry.config, written) : []),
     ];
