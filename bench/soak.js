@@ -103,7 +103,9 @@ async function pass(ms) {
 
 /** What the model is given of the skill: by the route, in the index, and by the tool. */
 async function showSkill() {
-  const { receipt, messages } = await traffic.hook("review", { call: { name: "skill_view", args: { name: "review" } } });
+  const { receipt, messages } = await traffic.hook("review", {
+    call: { name: "skill_view", args: { name: "review" } },
+  });
   const [system, user, , tool] = messages.map(({ content }) => content);
   const index = system.split("\n").filter((line) => line.includes("A test skill."));
   return { receipt, given: [index, user.replaceAll(/#\d+|soak-\d+/g, ""), tool] };

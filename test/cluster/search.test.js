@@ -94,7 +94,11 @@ test("nodes fill the index together, without the write lock, and build it anew w
 
   // Another node is at it, and this one does not wait for the lock.
   const pear = JSON.stringify({ message: { role: "user", text: "pear" } });
-  await query(database, "insert into steps (turn_id, at, type, data, session) values ('', 1, 'message', $1, 'default/long')", [pear]);
+  await query(
+    database,
+    "insert into steps (turn_id, at, type, data, session) values ('', 1, 'message', $1, 'default/long')",
+    [pear],
+  );
   await filler.query(`begin; select pg_advisory_xact_lock(${lockNumber("'search'")})`);
   const target = await engines[0].lastId();
   expect(await engines[0].advance(target)).toBeLessThan(target);

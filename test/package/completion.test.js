@@ -74,7 +74,12 @@ async function prepare(home, shell, skip, ...others) {
   home.write("../script", (await home.run("completion", shell)).stdout);
   const env = { PATH: process.env.PATH, HOME: home.base, KERUX_HOME: home.dir, TERM: "xterm" };
   return (program, ...args) => {
-    const { stdout, stderr, error } = spawnSync(program, args, { cwd: home.base, env, encoding: "utf8", timeout: 55_000 });
+    const { stdout, stderr, error } = spawnSync(program, args, {
+      cwd: home.base,
+      env,
+      encoding: "utf8",
+      timeout: 55_000,
+    });
     expect({ stderr, error }).toEqual({ stderr: "", error: undefined });
     return stdout.trimEnd().split("\n");
   };

@@ -6,7 +6,7 @@ import { REPO } from "../support/program.js";
 
 function tokensOf(file, ...types) {
   const found = [];
-  marked.walkTokens(marked.lexer(readFileSync(file, "utf8")), (token) => {
+  void marked.walkTokens(marked.lexer(readFileSync(file, "utf8")), (token) => {
     if (types.includes(token.type)) found.push(token);
   });
   return found;

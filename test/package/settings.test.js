@@ -14,7 +14,8 @@ import { hasShared, SHARED, test } from "../support/world.js";
 
 const schema = JSON.parse(JSON.stringify(configJsonSchema()));
 const validate = new Ajv({ allowUnionTypes: true, strictTypes: false }).compile(schema);
-const faultsOf = (data) => (validate(data) ? [] : validate.errors.map((error) => `${error.instancePath} ${error.message}`));
+const faultsOf = (data) =>
+  validate(data) ? [] : validate.errors.map((error) => `${error.instancePath} ${error.message}`);
 const route = (keys) => `platforms: {webhook: {extra: {routes: {r: {${keys}}}}}}`;
 
 /** As Kerux reads a file, and as an editor does, which goes by YAML 1.2. */
@@ -56,7 +57,7 @@ test("what people write is valid", () => {
     "agent: {max_turns: '90', reasoning_effort: High}\ngateway: {max_backlog: 250_000, max_age: 600}",
     "agent: {max_turns: '${TURNS}'}\napprovals: {mode: '${MODE}'}\ncompression: {enabled: '${ON}'}",
     "approvals: {mode: off}\nmemory: {memory_enabled: yes, write_approval: 'False'}\nskills:\nweb: ''",
-    "skills: {disabled: '[\"a\", \"b\"]', external_dirs: ~/skills}\ndisplay: {compact: true}\nagent: {verbose: 1}",
+    'skills: {disabled: \'["a", "b"]\', external_dirs: ~/skills}\ndisplay: {compact: true}\nagent: {verbose: 1}',
     "storage: {keep_payloads: forever}\nTELEGRAM_HOME_CHANNEL: 42\nmcp_discovery_timeout: 0",
     "providers: [{name: a, base_url: http://a}]\ncustom_providers: {base_url: http://b}\nfallback_model: x",
     "providers: {a: {url: http://a, models: {glm: {context_length: 65536}}}, b: {models: [{id: m}]}}",

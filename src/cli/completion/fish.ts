@@ -12,7 +12,8 @@ const LOOK_UPS: Record<Offer & string, string> = {
 
 export function fish({ moves, valued, offers, commonFlags }: Grammar): string {
   const answers = offers.map(
-    ([places, offer]) => `        case ${patterns(places)}; ${typeof offer === "string" ? LOOK_UPS[offer] : printed(offer)}`,
+    ([places, offer]) =>
+      `        case ${patterns(places)}; ${typeof offer === "string" ? LOOK_UPS[offer] : printed(offer)}`,
   );
   return `function __kerux_offer
     set -l at kerux

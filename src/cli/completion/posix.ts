@@ -10,7 +10,8 @@ const patterns = (places: string[]): string =>
 function walk({ moves, valued, offers, commonFlags }: Grammar, spell: (word: Word) => string): string {
   const list = (words: readonly Word[]): string => words.map((word) => quote(spell(word))).join(" ");
   const answers = offers.map(
-    ([places, offer]) => `    ${patterns(places)}) ${typeof offer === "string" ? `kind=${offer}` : `found=(${list(offer)})`} ;;`,
+    ([places, offer]) =>
+      `    ${patterns(places)}) ${typeof offer === "string" ? `kind=${offer}` : `found=(${list(offer)})`} ;;`,
   );
   return `_kerux_offer() {
   local at=kerux flag= count=0 home=\${KERUX_HOME:-~/.kerux} place

@@ -25,7 +25,10 @@ export function configJsonSchema(): Mapping {
 function schemaOf(shape: Shape, path: string[]): Mapping {
   const fallback = shape.kind === "section" ? undefined : shape.fallback;
   const notes = { description: MEANINGS.get(path.join(".")), default: fallback };
-  return { ...Object.fromEntries(Object.entries(notes).filter(([, note]) => note !== undefined)), ...rule(shape, path) };
+  return {
+    ...Object.fromEntries(Object.entries(notes).filter(([, note]) => note !== undefined)),
+    ...rule(shape, path),
+  };
 }
 
 /** One of `types`, or null, or a string that matches one of `patterns`. */
@@ -65,7 +68,8 @@ function rule(shape: Shape, path: string[]): Mapping {
       if (path.at(-1) === "models") return {};
       const item = rule(shape.of, [...path, "0"]);
       // A mapping may have a short form, as a route's target has in its name.
-      const items = shape.of.kind === "section" && shape.of.accepts("log") ? { anyOf: [item, { type: "string" }] } : item;
+      const items =
+        shape.of.kind === "section" && shape.of.accepts("log") ? { anyOf: [item, { type: "string" }] } : item;
       return { anyOf: [{ type: "array", items }, { type: "string" }, item] };
     }
     case "mapping": {

@@ -1,8 +1,8 @@
+import type { Topic } from "./topic.ts";
 import { AGENT_TOPICS } from "./topics-agent.ts";
 import { CHANNEL_TOPICS } from "./topics-channels.ts";
 import { OPERATION_TOPICS } from "./topics-operations.ts";
 import { TOOL_TOPICS } from "./topics-tools.ts";
-import type { Topic } from "./topic.ts";
 
 // These stand apart from the schema, so that only `kerux config schema` loads them.
 
