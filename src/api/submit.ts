@@ -4,7 +4,7 @@ import { plural } from "../base/text.ts";
 import { DAY } from "../base/time.ts";
 import { milliseconds } from "../home/fields.ts";
 import { newTurnId } from "../ledger/ids.ts";
-import { plainRequest } from "../ledger/offspring.ts";
+import { plainRequest } from "../ledger/posts.ts";
 import { requeue } from "../ledger/transitions.ts";
 import type { Db, NewTurn, Turn } from "../ledger/types.ts";
 import { readHeader, shortText } from "./body.ts";

@@ -3,7 +3,7 @@ import { DAY, formatDuration, HOUR, MINUTE } from "../base/time.ts";
 import type { ChannelProfile } from "../channels/inlet.ts";
 import type { Settings } from "../home/settings.ts";
 import { newTurnId } from "../ledger/ids.ts";
-import { insertTurn } from "../ledger/intake.ts";
+import { insertTurn } from "../ledger/insert.ts";
 import { cancel } from "../ledger/transitions.ts";
 import type { Db, NewTurn } from "../ledger/types.ts";
 import type { Job } from "./job.ts";

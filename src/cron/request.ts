@@ -2,7 +2,7 @@ import { UserError } from "../base/errors.ts";
 import { milliseconds } from "../home/fields.ts";
 import { expandTilde } from "../home/paths.ts";
 import type { Settings } from "../home/settings.ts";
-import { plainRequest } from "../ledger/offspring.ts";
+import { plainRequest } from "../ledger/posts.ts";
 import type { NewTurn, TurnRequest } from "../ledger/types.ts";
 import { readEntries } from "./file.ts";
 import { findEntry, type Job, requireJob } from "./job.ts";

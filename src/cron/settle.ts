@@ -1,7 +1,7 @@
 import type { Mapping } from "../base/records.ts";
 import { oneLine } from "../base/text.ts";
 import type { ChannelProfile } from "../channels/inlet.ts";
-import { post } from "../ledger/offspring.ts";
+import { post } from "../ledger/posts.ts";
 import { changeJobs, type JobList } from "./file.ts";
 import { type Job, readJob } from "./job.ts";
 import { writeOutput } from "./output.ts";

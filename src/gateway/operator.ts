@@ -1,7 +1,7 @@
 import { maxAgeOf, planRerun } from "../channels/webhook/plan.ts";
 import { milliseconds } from "../home/fields.ts";
 import { type Entry, readStory, retryTurn } from "../ledger/inbox.ts";
-import { insertTurn } from "../ledger/intake.ts";
+import { insertTurn } from "../ledger/insert.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import type { Overrides } from "../ledger/types.ts";
 import type { Store } from "../store/store.ts";

@@ -7,8 +7,8 @@ import { ASKER_PATIENCE, changeWish, readWishes, refusal, TURN_PATIENCE, type Wi
 import { changeOfLedger } from "../home/ledger-review.ts";
 import { readRequest, runningTurns } from "../ledger/claims.ts";
 import { onNodes } from "../ledger/nodes.ts";
-import { post } from "../ledger/offspring.ts";
 import { readParts } from "../ledger/outbox.ts";
+import { post } from "../ledger/posts.ts";
 import type { Db, Turn } from "../ledger/types.ts";
 import type { Cluster } from "../store/cluster.ts";
 import type { Gateway } from "./gateway.ts";

@@ -2,7 +2,7 @@ import { Fault, messageOf, Stopping, StorageError, Suspended } from "../base/err
 import type { Log } from "../base/log.ts";
 import type { Supervised } from "../base/pulse.ts";
 import type { Mask } from "../base/secrets.ts";
-import { formatDuration, SECOND } from "../base/time.ts";
+import { formatDuration } from "../base/time.ts";
 import { queueOf } from "../store/cluster.ts";
 import { claimTurns, runningTurns } from "./claims.ts";
 import { turnsByJob } from "./job-claims.ts";
@@ -11,9 +11,6 @@ import { ClaimLost, TurnJournal } from "./journal.ts";
 import type { Ledger } from "./ledger.ts";
 import { Pump, type Queue } from "./pump.ts";
 import type { Claim, Outcome, Turn, TurnKind } from "./types.ts";
-
-/** How long a turn goes on trying before its caller, or its chat, is told of the fault. */
-const CALLERS_PATIENCE = 10 * SECOND;
 
 /** Does a turn's work. A `Fault` makes the turn wait or parks it, by its kind. */
 export type RunTurn = (claim: Claim, journal: TurnJournal, signal: AbortSignal) => Promise<Outcome>;
@@ -102,10 +99,9 @@ export class Dispatcher {
       log.error("Turn failed unexpectedly", error, { turn });
       return journal.park(mask(`Kerux failed unexpectedly: ${messageOf(error)}. The log has the stack.`));
     }
-    const isLong = fault.kind === "operator" || journal.failingFor + (fault.retryAfterMs ?? 0) >= CALLERS_PATIENCE;
-    if (fault.kind === "permanent" || (isLong && claim.request.watched)) return journal.park(fault.message);
+    if (fault.kind === "permanent" || (journal.isLongWait(fault) && claim.request.watched))
+      return journal.park(fault.message);
     const dueAt = await journal.wait(fault);
-    if (isLong) this.ledger.emit("delayed", claim, fault.message);
     log.info(`Turn waits: ${fault.message}`, { turn, retry_in: formatDuration(Math.max(0, dueAt - Date.now())) });
   }
 }

@@ -6,8 +6,6 @@ import { OWED, STILL_OPEN } from "./order.ts";
 import { requeue } from "./transitions.ts";
 import type { Identity, NewTurn, Turn } from "./types.ts";
 
-export { insertTurn };
-
 export type Acceptance =
   | { kind: "accepted" }
   /** `original` is the first turn as it was found. A parked one has been requeued. */

@@ -14,8 +14,6 @@ interface Signals {
   /** Fired after the commit, like all below. `turn` is the row as it was before. An awaited turn has failed instead. */
   parked: [turn: Turn, reason: string];
   started: [claim: Claim];
-  /** The turn met a fault, and waits for longer than a moment. */
-  delayed: [claim: Claim, reason: string];
   /** A run of this turn or a send of its reply has ended. With no id, any turn may have changed. */
   changed: [turnId?: string];
   /** A step of this turn has been stored. */

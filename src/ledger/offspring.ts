@@ -3,8 +3,6 @@ import { spawn } from "./posts.ts";
 import type { TurnRequest } from "./types.ts";
 import { type Ending, readEnding } from "./watch.ts";
 
-export { plainRequest, post } from "./posts.ts";
-
 /**
  * Starts the children, at most `atOnce` at a time, and gives their endings once all have ended.
  * @throws Suspended until then.

@@ -3,8 +3,8 @@ import { formatDuration } from "../base/time.ts";
 import type { QuestionsTable } from "../store/schema.ts";
 import type { Db, Store } from "../store/store.ts";
 import type { TurnJournal } from "./journal.ts";
-import { post } from "./offspring.ts";
 import { wakeTurn } from "./order.ts";
+import { post } from "./posts.ts";
 import { appendEvent } from "./steps.ts";
 import type { Audience, Turn } from "./types.ts";
 

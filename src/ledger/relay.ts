@@ -1,7 +1,7 @@
 import type { Progress } from "../base/steps.ts";
 import type { Cluster } from "../store/cluster.ts";
 import type { Ledger } from "./ledger.ts";
-import { plainRequest } from "./offspring.ts";
+import { plainRequest } from "./posts.ts";
 import type { Claim } from "./types.ts";
 
 type News = { started: Claim } | { turnId: string; progress: Progress; at: number } | { ended: string };

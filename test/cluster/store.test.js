@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { sql } from "kysely";
 import { describe, expect, inject } from "vitest";
 import { StorageError } from "../../src/base/errors.ts";
-import { insertTurn } from "../../src/ledger/intake.ts";
+import { insertTurn } from "../../src/ledger/insert.ts";
 import { Ledger } from "../../src/ledger/ledger.ts";
 import { readCursor, saveCursor } from "../../src/store/cursors.ts";
 import { openStore } from "../../src/store/open.ts";

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { expect } from "vitest";
 import { finishClosing } from "../../src/base/sqlite.ts";
-import { insertTurn } from "../../src/ledger/intake.ts";
+import { insertTurn } from "../../src/ledger/insert.ts";
 import { Ledger } from "../../src/ledger/ledger.ts";
 import { prunePayloads, pruneRecords } from "../../src/ledger/prune.ts";
 import { openStore } from "../../src/store/open.ts";

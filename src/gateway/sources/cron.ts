@@ -1,8 +1,7 @@
 import { statSync } from "node:fs";
-import { Fault, UserError } from "../../base/errors.ts";
+import { UserError } from "../../base/errors.ts";
 import type { Env } from "../../base/fetch.ts";
 import { isSecretName } from "../../base/secrets.ts";
-import { SECOND } from "../../base/time.ts";
 import { readEntries } from "../../cron/file.ts";
 import { findEntry, requireJob } from "../../cron/job.ts";
 import { composeMessage } from "../../cron/message.ts";
@@ -17,7 +16,7 @@ import { appendEvent } from "../../ledger/steps.ts";
 import { baseEnvironment, passedVariables } from "../../tools/terminal/environment.ts";
 import type { Result } from "../commands/types.ts";
 import type { Scene } from "../turn/scene.ts";
-import { think } from "../turn/think.ts";
+import { thinkUnlessIdle } from "../turn/think-unless-idle.ts";
 import type { Work } from "./index.ts";
 
 /** One run of a scheduled job. The scheduler brings its end to the job's files. */
@@ -106,25 +105,8 @@ function scriptEnvironment({ turn, setup }: Scene): Env {
   };
 }
 
-async function thinkWhileActive(scene: Scene): Promise<string> {
-  const { turn, ledger, setup } = scene;
-  const seconds = setup.settings.config.cron.inactivity_timeout_seconds;
-  if (seconds === 0) return think(scene);
-  const stop = new AbortController();
+function thinkWhileActive(scene: Scene): Promise<string> {
+  const seconds = scene.setup.settings.config.cron.inactivity_timeout_seconds;
   const why = `Neither the model nor a tool gave a result for ${seconds} s (cron.inactivity_timeout_seconds).`;
-  const timer = setTimeout(() => stop.abort(new Fault("permanent", why)), seconds * SECOND);
-  const onStep = (id: string): unknown => id === turn.id && timer.refresh();
-  const onAbort = (): void => stop.abort(scene.signal.reason);
-  ledger.on("recorded", onStep);
-  scene.signal.addEventListener("abort", onAbort);
-  try {
-    scene.signal.throwIfAborted();
-    return await think({ ...scene, signal: stop.signal });
-  } catch (error) {
-    throw stop.signal.aborted ? stop.signal.reason : error;
-  } finally {
-    clearTimeout(timer);
-    ledger.off("recorded", onStep);
-    scene.signal.removeEventListener("abort", onAbort);
-  }
+  return thinkUnlessIdle(scene, seconds, why);
 }

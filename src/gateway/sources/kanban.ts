@@ -1,5 +1,5 @@
 import { Fault, UserError } from "../../base/errors.ts";
-import { LONGEST_TIMER, SECOND } from "../../base/time.ts";
+import { SECOND } from "../../base/time.ts";
 import { readyOrTodo } from "../../kanban/links.ts";
 import { addEvent, changeTask, openRun, readRuns, readTask } from "../../kanban/records.ts";
 import { type Rules, rulesOf } from "../../kanban/rules.ts";
@@ -8,7 +8,7 @@ import type { Db, Task } from "../../kanban/types.ts";
 import { prepareWorkspace } from "../../kanban/workspace.ts";
 import { loadNamed } from "../../skills/bundles.ts";
 import type { Scene } from "../turn/scene.ts";
-import { think } from "../turn/think.ts";
+import { thinkUnlessIdle } from "../turn/think-unless-idle.ts";
 import type { Work } from "./index.ts";
 
 const NO_VERDICT = "The worker answered without calling kanban_complete or kanban_block.";
@@ -34,7 +34,9 @@ export const work: Work = async (scene) => {
     scene.log.warn(`The task ${task.id} cannot start: ${error}`, { turn: turn.id });
     return { reply: error, effect: ifOpen((tx, current) => fail(tx, current, { outcome: "spawn_failed", error })) };
   }
-  const reply = await thinkUnlessStale(scene, rules.dispatch_stale_timeout_seconds);
+  const seconds = rules.dispatch_stale_timeout_seconds;
+  const why = `It made no progress for ${seconds}s (kanban.dispatch_stale_timeout_seconds).`;
+  const reply = await thinkUnlessIdle(scene, seconds, why);
   const summary = setup.settings.mask(reply);
   const effect = ifOpen(async (tx, current) => {
     if (!(await mayGoOn(tx, current))) return fail(tx, current, { outcome: "no_verdict", error: NO_VERDICT, summary });
@@ -84,25 +86,6 @@ async function prepare({ turn, request, setup, journal, signal }: Scene, task: T
     await addEvent(tx, task.id, "clock_started", { max_runtime_seconds: limit });
   });
   return undefined;
-}
-
-/** Every step that the turn records is a sign of life. */
-async function thinkUnlessStale(scene: Scene, seconds: number): Promise<string> {
-  if (seconds === 0) return think(scene);
-  const { turn, ledger } = scene;
-  const stale = new AbortController();
-  const why = `It made no progress for ${seconds}s (kanban.dispatch_stale_timeout_seconds).`;
-  const timer = setTimeout(() => stale.abort(new Fault("permanent", why)), Math.min(LONGEST_TIMER, seconds * SECOND));
-  const onStep = (id: string): unknown => id === turn.id && timer.refresh();
-  ledger.on("recorded", onStep);
-  try {
-    return await think({ ...scene, signal: AbortSignal.any([scene.signal, stale.signal]) });
-  } catch (error) {
-    throw stale.signal.aborted ? stale.signal.reason : error;
-  } finally {
-    clearTimeout(timer);
-    ledger.off("recorded", onStep);
-  }
 }
 
 /** Whether it is a goal, with runs left. */

@@ -4,7 +4,7 @@ import { checkReply } from "../../channels/webhook/contract.ts";
 import { forOutsiders, memberCause } from "../../channels/webhook/turn-view.ts";
 import { saveRequest } from "../../ledger/claims.ts";
 import { type Entry, memberId, readEntry, readMembers } from "../../ledger/inbox.ts";
-import { insertTurn } from "../../ledger/intake.ts";
+import { insertTurn } from "../../ledger/insert.ts";
 import type { Pause } from "../../ledger/journal.ts";
 import { answerIn, appendEvent, readSteps } from "../../ledger/steps.ts";
 import { cancel, requeue } from "../../ledger/transitions.ts";

@@ -2,7 +2,7 @@ import { Fault, UserError } from "../../base/errors.ts";
 import { type JobTurn, turnForJob } from "../../cron/request.ts";
 import { trackRun } from "../../cron/runs.ts";
 import { jobTurnId } from "../../ledger/ids.ts";
-import { insertTurn } from "../../ledger/intake.ts";
+import { insertTurn } from "../../ledger/insert.ts";
 import type { Result } from "../commands/types.ts";
 import type { Scene } from "../turn/scene.ts";
 

@@ -3,7 +3,7 @@ import { Fault, UserError } from "../../base/errors.ts";
 import { SECOND } from "../../base/time.ts";
 import { readFlag } from "../../home/fields.ts";
 import { editLists } from "../../home/list-edit.ts";
-import { post } from "../../ledger/offspring.ts";
+import { post } from "../../ledger/posts.ts";
 import { APPROVAL_CHOICES, ask, readAsked } from "../../ledger/questions.ts";
 import { changeState, readSession, type Session, stateOf } from "../../sessions/records.ts";
 import type { Scene } from "./scene.ts";

@@ -1,8 +1,9 @@
 import { UserError } from "../../base/errors.ts";
 import { SECOND } from "../../base/time.ts";
 import { homeTargets, parseTarget } from "../../channels/targets.ts";
-import { plainRequest, post, runChildren } from "../../ledger/offspring.ts";
+import { runChildren } from "../../ledger/offspring.ts";
 import { describeTarget } from "../../ledger/outbox.ts";
+import { plainRequest, post } from "../../ledger/posts.ts";
 import { ask } from "../../ledger/questions.ts";
 import type { TurnRequest } from "../../ledger/types.ts";
 import { watchSend } from "../../ledger/watch.ts";

@@ -1,7 +1,7 @@
 import type { Journal } from "../../agent/types.ts";
 import { type AgentStep, isAgentStep, type Step } from "../../base/steps.ts";
 import { oneLine } from "../../base/text.ts";
-import { post } from "../../ledger/offspring.ts";
+import { post } from "../../ledger/posts.ts";
 import type { Db, SessionWish, Turn } from "../../ledger/types.ts";
 import { readHistory } from "../../sessions/history.ts";
 import {

@@ -4,9 +4,9 @@ import type { ChannelProfile } from "../../channels/inlet.ts";
 import { OUTLETS } from "../../channels/outlets.ts";
 import { newTurnId } from "../../ledger/ids.ts";
 import { readEntry } from "../../ledger/inbox.ts";
-import { insertTurn } from "../../ledger/intake.ts";
+import { insertTurn } from "../../ledger/insert.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
-import { plainRequest } from "../../ledger/offspring.ts";
+import { plainRequest } from "../../ledger/posts.ts";
 import type { Db, Target } from "../../ledger/types.ts";
 import { ALERT_SOURCE } from "../backlog.ts";
 
