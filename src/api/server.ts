@@ -1,5 +1,6 @@
 import { getRequestListener } from "@hono/node-server";
 import { Hono, type MiddlewareHandler } from "hono";
+import { childAbort } from "../base/abort.ts";
 import { Fault } from "../base/errors.ts";
 import { oneLine } from "../base/text.ts";
 import { HttpListener, whyNotListening } from "../channels/http-listener.ts";
@@ -49,9 +50,7 @@ export async function serve(profile: ApiProfile): Promise<Receiver> {
 
 function equip(profile: ApiProfile, drafts: Drafts, listener: HttpListener): MiddlewareHandler<ApiEnv> {
   return async (c, next) => {
-    const over = new AbortController();
-    if (listener.stopping.aborted) over.abort();
-    listener.stopping.addEventListener("abort", () => over.abort(), { signal: over.signal });
+    const over = childAbort(listener.stopping);
     c.env.outgoing.once("close", () => over.abort());
     c.set("profile", profile);
     c.set("drafts", drafts);

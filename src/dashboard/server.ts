@@ -1,5 +1,6 @@
 import { getRequestListener } from "@hono/node-server";
 import { Hono, type MiddlewareHandler } from "hono";
+import { childAbort } from "../base/abort.ts";
 import { hasCode, isSystemError, messageOf, StorageError, UserError } from "../base/errors.ts";
 import { oneLine } from "../base/text.ts";
 import { HttpListener, whyNotListening } from "../channels/http-listener.ts";
@@ -52,9 +53,7 @@ export async function serve(site: Site, links: Links, host: string, port: number
 
 function receive(site: Site, listener: HttpListener): MiddlewareHandler<DashboardEnv> {
   return (c, next) => {
-    const over = new AbortController();
-    if (listener.stopping.aborted) over.abort();
-    listener.stopping.addEventListener("abort", () => over.abort(), { signal: over.signal });
+    const over = childAbort(listener.stopping);
     c.env.outgoing.once("close", () => over.abort());
     c.set("site", site);
     c.set("signal", over.signal);

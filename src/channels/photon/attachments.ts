@@ -1,4 +1,5 @@
 import type { AdvancedIMessage, AttachmentInfo } from "@photon-ai/advanced-imessage/grpc";
+import { childAbort } from "../../base/abort.ts";
 import { Fault } from "../../base/errors.ts";
 import { formatBytes, oneLine } from "../../base/text.ts";
 import { formatDuration, MINUTE } from "../../base/time.ts";
@@ -38,16 +39,13 @@ export async function download(
 }
 
 async function read(client: AdvancedIMessage, guid: string, limit: number, outer: AbortSignal): Promise<Uint8Array> {
-  const stalled = new AbortController();
+  const stalled = childAbort(outer);
   const silence = new Fault("transient", `Photon sent nothing for ${formatDuration(IDLE_LIMIT)}.`);
   const watchdog = setTimeout(() => stalled.abort(silence), IDLE_LIMIT);
   const chunks: Uint8Array[] = [];
   let size = 0;
   try {
-    for await (const frame of framesOf(
-      client.attachments.downloadStream(guid),
-      AbortSignal.any([outer, stalled.signal]),
-    )) {
+    for await (const frame of framesOf(client.attachments.downloadStream(guid), stalled.signal)) {
       watchdog.refresh();
       // The video of a Live Photo follows its picture.
       if (frame.type === "companionChunk") break;
@@ -59,5 +57,6 @@ async function read(client: AdvancedIMessage, guid: string, limit: number, outer
     return Buffer.concat(chunks);
   } finally {
     clearTimeout(watchdog);
+    stalled.release();
   }
 }

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
+import { childAbort } from "../../base/abort.ts";
 import { hasCode, messageOf, UserError } from "../../base/errors.ts";
 import { SECOND } from "../../base/time.ts";
 
@@ -69,11 +70,11 @@ export class Matcher {
   /** @throws UserError when the pattern is too slow. */
   async run(job: Job): Promise<Matches[]> {
     await this.#ready;
-    const late = new AbortController();
+    const late = childAbort(this.signal);
     const timer = setTimeout(() => late.abort(), PATIENCE);
     try {
       this.#worker.postMessage(job);
-      const [matches] = await once(this.#worker, "message", { signal: AbortSignal.any([this.signal, late.signal]) });
+      const [matches] = await once(this.#worker, "message", { signal: late.signal });
       return matches;
     } catch (cause) {
       this.signal.throwIfAborted();
@@ -83,6 +84,7 @@ export class Matcher {
       });
     } finally {
       clearTimeout(timer);
+      late.release();
     }
   }
 
