@@ -5,10 +5,18 @@ import type { Db } from "../store/store.ts";
 import { joinRetried } from "./retried.ts";
 import { ARCHIVED } from "./rows.ts";
 
-/** The steps that the session's history follows from: those from its last summary on, without one turn's own. */
-export async function readHistory(db: Db, key: string, exceptTurn: string | null = null): Promise<AgentStep[]> {
-  const { rows } = await sql<{ turn_id: string; at: number; type: string; data: string }>`
-    select turn_id, at, type, data from steps
+/**
+ * The steps that the session's history follows from: those from its last summary on, without one turn's own.
+ * @param withImages also reads the prompts' images, which are large.
+ */
+export async function readHistory(
+  db: Db,
+  key: string,
+  exceptTurn: string | null = null,
+  withImages = false,
+): Promise<AgentStep[]> {
+  const { rows } = await sql<{ turn_id: string; at: number; type: string; data: string; setup?: string | null }>`
+    select turn_id, at, type, data ${sql.raw(withImages ? ", setup" : "")} from steps
     where session = ${key} and type != ${ARCHIVED} and id >= (
       select coalesce(max(id), 0) from steps
       where session = ${key} and type = 'summary' and turn_id is distinct from ${exceptTurn}

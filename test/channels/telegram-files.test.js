@@ -63,6 +63,20 @@ test("photos and documents reach the model, and other kinds get a reply that say
   await expect.poll(kept, { timeout: 30_000 }).toEqual(["doc_of_hermes.txt"]);
 });
 
+test("/retry shows the images of the message that it repeats, and of no other", async ({ listen, model, telegram }) => {
+  await listen();
+  model.respond = () => "seen";
+  const shownBy = async (text, fields) => {
+    await telegram.ask(text, fields);
+    return JSON.stringify(model.requests.items.at(-1).body.messages).split(PNG.toString("base64")).length - 1;
+  };
+  expect(await shownBy("look", { photo: [telegram.file(PNG)] })).toBe(1);
+  expect([await shownBy("/retry"), await shownBy("/retry")]).toEqual([1, 1]);
+  expect([await shownBy("thanks"), await shownBy("/retry")]).toEqual([0, 0]);
+  await telegram.ask("/undo");
+  expect(await shownBy("/retry")).toBe(1);
+});
+
 test("an album, or a text that Telegram cut, is one turn, also across a kill", async ({
   home,
   listen,

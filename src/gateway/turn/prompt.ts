@@ -6,7 +6,7 @@ import { COMMANDS } from "../../base/commands.ts";
 import { Fault } from "../../base/errors.ts";
 import type { AgentStep, Prompt } from "../../base/steps.ts";
 import { countCharacters, didYouMean } from "../../base/text.ts";
-import { readSystemPrompt } from "../../sessions/history.ts";
+import { readHistory, readSystemPrompt } from "../../sessions/history.ts";
 import { stateOf } from "../../sessions/records.ts";
 import { type LoadedSkills, loadNamed } from "../../skills/bundles.ts";
 import { slugOf } from "../../skills/frontmatter.ts";
@@ -42,7 +42,11 @@ export async function makePrompt(scene: Scene, { session, journal }: Joined, off
   // Events that share a history are still a stranger's text.
   const isChat = request.session && turn.source !== "webhook";
   const setting: Setting = request.delegation ? "task" : request.job ? "job" : isChat ? "chat" : "event";
-  const again = request.command?.name === "retry" ? lastUserMessage(toMessages(journal.earlier)) : undefined;
+  const isRetry = request.command?.name === "retry";
+  // The journal's history is read without images.
+  const again = isRetry
+    ? lastUserMessage(toMessages(await readHistory(ledger.store.read, session.key, turn.id, true)))
+    : undefined;
   const skills = loadSkills(scene, [
     ...request.skills.filter((name) => !isInHistory(name, journal.earlier)),
     ...(request.command && !again ? [request.command.name] : []),
@@ -71,7 +75,7 @@ export async function makePrompt(scene: Scene, { session, journal }: Joined, off
     log.warn(`The tool ${tools} is unavailable: ${why}`, { turn: turn.id });
   for (const notice of offer.notices) log.warn(`The model is told: ${notice}`, { turn: turn.id });
 
-  const images = [...(request.images ?? []), ...attached.images];
+  const images = [...(again?.images ?? []), ...(request.images ?? []), ...attached.images];
   return {
     ...prompt,
     instructions:
