@@ -56,8 +56,8 @@ export async function follow(
     let isOver = true;
     for (const id of ids) {
       const turn = await readTurn(db, id);
-      if (!turn) throw new UserError(`The run ${id} has been deleted.`);
-      const run = await readRun(db, turn);
+      const run = turn && (await readRun(db, turn));
+      if (!turn || !run) throw new UserError(`The run ${id} has been deleted.`);
       found.push(run);
       const isFailing = turn.failing_since !== null || !!run.deliveryError;
       if (!isFailing || !failingSince.has(id)) failingSince.set(id, Date.now());

@@ -111,8 +111,10 @@ function apply(list: JobList, entry: Entry, changes: Changes, settings: Settings
 }
 
 function timing({ record }: Entry, changes: Changes, wasSpent: boolean, zone: Zone): Mapping {
-  const repeat: Mapping = { times: null, completed: 0, ...asMapping(record.repeat) };
   if (changes.schedule === undefined && changes.repeat === undefined) return {};
+  // A hand-written job may give a bare number.
+  const written = typeof record.repeat === "number" ? { times: record.repeat } : asMapping(record.repeat);
+  const repeat: Mapping = { times: null, completed: 0, ...written };
   const schedule: Schedule =
     changes.schedule === undefined
       ? readSchedule(record.schedule, zone)

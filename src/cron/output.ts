@@ -54,5 +54,6 @@ export function writeOutput(run: Run, response: string | undefined, { home, conf
 export function latestOutput(home: Home, job: string): string | undefined {
   const path = outputFiles(home, job).at(-1);
   const text = path && readText(path, { lenient: true });
-  return text?.replace(/^## Prompt\n.*?\n(?=## (Response|Error)\n)/ms, "").trim();
+  // The prompt follows the head. What a script printed follows a rule, and may hold any number of such headings.
+  return text?.replace(/^((?:(?!---\n).*\n){0,10}?)## Prompt\n[\s\S]*?\n(?=## (Response|Error)\n)/, "$1").trim();
 }

@@ -76,8 +76,10 @@ export function noticeName({ retries }: Turn): string {
   return `ended-${retries}`;
 }
 
-export async function readRun(db: Db, turn: Turn): Promise<Run> {
+/** Undefined once its session has been deleted, which leaves a turn with no plan and no steps. */
+export async function readRun(db: Db, turn: Turn): Promise<Run | undefined> {
   const request = await readRequest(db, turn.id);
+  if (!request.origin.plan) return undefined;
   const [plan, { targets }] = [planOf(request), request];
   const steps = await readSteps(db, turn.id);
   const is = (name: string) => (step: Step) => step.type === "event" && step.event === name;
@@ -127,13 +129,24 @@ export async function listRuns(
     .selectAll()
     .where((eb) => eb.and({ profile, source: SOURCE, ...(job && { route: job }) }))
     .where("parent_id", "is", null)
-    // Old payloads are pruned.
-    .where((eb) => eb.exists(eb.selectFrom("contents").select("turn_id").whereRef("turn_id", "=", "turns.id")))
+    // Left out here, so that deleted runs do not shorten a page.
+    .where((eb) =>
+      eb.exists(
+        eb
+          .selectFrom("contents")
+          .select("turn_id")
+          .whereRef("turn_id", "=", "turns.id")
+          .where("request", "like", '%"plan":%'),
+      ),
+    )
     .orderBy("position", "desc")
     .limit(limit)
     .offset(offset)
     .execute();
   const runs: Run[] = [];
-  for (const turn of turns) runs.push(await readRun(db, turn));
+  for (const turn of turns) {
+    const run = await readRun(db, turn);
+    if (run) runs.push(run);
+  }
   return runs;
 }

@@ -18,9 +18,9 @@ import { formatTime, type Zone } from "./zone.ts";
 export async function settle(profile: ChannelProfile, { id, turn, tracking }: Tracked): Promise<void> {
   const { ledger, settings, monitor } = profile;
   const { home, config } = settings;
-  if (!turn) return ledger.store.write((tx) => untrackRun(tx, ledger.profile, id));
-  if (turn.finished_at === null) return;
-  let run = await readRun(ledger.store.read, turn);
+  if (turn?.finished_at === null) return;
+  let run = turn && (await readRun(ledger.store.read, turn));
+  if (!turn || !run) return ledger.store.write((tx) => untrackRun(tx, ledger.profile, id));
   const { plan, targets, reason } = run;
   if (tracking.recorded?.deliveryError === run.deliveryError && run.isSending) return;
 
@@ -29,7 +29,7 @@ export async function settle(profile: ChannelProfile, { id, turn, tracking }: Tr
       const notice = failureNotice(plan, reason ?? "", run.status === "cancelled" ? "was cancelled" : "failed");
       const text = `${notice}\nRun it again: kerux inbox retry ${id}`;
       await ledger.store.write((tx) => post(tx, ledger, turn, { name: noticeName(turn), text, targets }));
-      run = await readRun(ledger.store.read, turn);
+      run = (await readRun(ledger.store.read, turn)) ?? run;
     }
     writeOutput(run, tracking.response, settings);
     clearScript(home, id);

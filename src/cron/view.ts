@@ -51,7 +51,7 @@ export function viewRun(run: Run, { config }: Settings) {
   const { turn, plan, status, reason, delivery, deliveryError } = run;
   const time = (at: number | undefined): string | null => (at === undefined ? null : formatTime(at, config.timezone));
   return {
-    ...{ turn_id: turn.id, job_id: turn.route, name: plan.name ?? turn.route },
+    ...{ turn_id: turn.id, job_id: turn.route, name: plan.name },
     trigger: plan.scheduledAt !== undefined ? "schedule" : plan.extra !== undefined ? "webhook" : "manual",
     ...{ scheduled_at: time(plan.scheduledAt), started_at: time(turn.received_at), ended_at: time(run.endedAt) },
     ...{ status, reason, missed: plan.missed ?? null },

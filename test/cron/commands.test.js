@@ -1,9 +1,13 @@
 import { existsSync, statSync } from "node:fs";
-import { expect } from "vitest";
+import { expect, onTestFinished } from "vitest";
+import { latestOutput } from "../../src/cron/output.ts";
+import { trackedRuns, trackRun } from "../../src/cron/runs.ts";
+import { openStore } from "../../src/store/open.ts";
+import { placeOf } from "../support/ledger.js";
 import { call, obey, order, resultsOf } from "../support/script.js";
 import { addEnv, test } from "../support/telegram-world.js";
 import { texts } from "../support/world.js";
-import { BARE, ended, job, outputs, scriptJob, stored, storedJobs, taskOf, writeJobs } from "./support.js";
+import { ago, BARE, ended, HOUR, job, outputs, scriptJob, stored, storedJobs, taskOf, writeJobs } from "./support.js";
 
 test("a job is created, edited, paused, resumed, run with no gateway, and removed", async ({
   configure,
@@ -161,4 +165,41 @@ test("send delivers with and without a gateway, and its exit code tells the trut
     code: 1,
     stderr: expect.stringContaining("not found"),
   });
+});
+
+test("a new schedule keeps a limit that was written as a bare number", async ({ configure, home }) => {
+  configure();
+  writeJobs(home, job("a", { repeat: 3 }));
+  expect((await home.json("cron", "edit", "a", "--schedule", "every 2h")).repeat).toEqual({ times: 3, completed: 0 });
+});
+
+test("a run whose session is deleted leaves the list, also before the scheduler has recorded it", async ({
+  configure,
+  home,
+}) => {
+  configure();
+  writeJobs(home, job("a", { next_run_at: ago(-HOUR) }));
+  const kept = await home.json("cron", "run", "a");
+  const { turn_id } = await home.json("cron", "run", "a");
+  await home.json("sessions", "delete", turn_id, "--yes");
+  expect(await home.json("cron", "runs", "-n", "1")).toMatchObject([{ turn_id: kept.turn_id, status: "ok" }]);
+
+  const store = await openStore(placeOf(home));
+  onTestFinished(() => store.close());
+  await store.write((tx) => trackRun(tx, "default", turn_id));
+  expect(await home.run("cron", "tick")).toMatchObject({ code: 0, stderr: "" });
+  expect(await trackedRuns(store.read, "default")).toEqual([]);
+});
+
+test("another job is given all that a script printed, and a model's answer without its prompt", async ({
+  configure,
+  home,
+  model,
+}) => {
+  configure();
+  model.respond = () => "the answer";
+  writeJobs(home, job("a"), scriptJob(home, "s", "printf '## Prompt\\nfirst\\n## Response\\nsecond'"));
+  for (const name of ["a", "s"]) await home.json("cron", "run", name);
+  expect(latestOutput(home, "a")).toMatch(/\*\*Turn:\*\* \w+\n\n## Response\n\nthe answer$/);
+  expect(latestOutput(home, "s")).toContain("## Prompt\nfirst\n## Response\nsecond");
 });
