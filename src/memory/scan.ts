@@ -50,6 +50,8 @@ export function findInjection(text: string): string | undefined {
   if (!text.trim()) return undefined;
   if (HIDDEN.test(text)) return "characters that hide text";
   const plain = text
+    // Normalising takes quadratic time in a run of accents.
+    .replace(/\p{M}{30,}/gu, "")
     .normalize("NFKC")
     .replace(/\p{Cf}|\*/gu, "")
     .replace(/\s+/g, " ");

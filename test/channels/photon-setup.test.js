@@ -1,7 +1,8 @@
 import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { afterWakeWord } from "../../src/channels/photon/mentions.ts";
+import { afterWakeWord } from "../../src/channels/chat/wake-words.ts";
+import { wakeWordsOf } from "../../src/channels/photon/mentions.ts";
 import { setupOf } from "../../src/channels/photon/project.ts";
 import { homeOf } from "../../src/home/paths.ts";
 import { loadSettings } from "../../src/home/settings.ts";
@@ -57,9 +58,9 @@ test.for([
   ["(?i)bot,(", "BOT go", "go"],
   ["bot", "hermes go", undefined],
 ])("the wake words %s in %j", ([patterns, text, left], { home }) => {
-  expect(afterWakeWord(text, settingsOf(home, { PHOTON_MENTION_PATTERNS: patterns }))).toBe(left);
+  expect(afterWakeWord(text, wakeWordsOf(settingsOf(home, { PHOTON_MENTION_PATTERNS: patterns })))).toBe(left);
   home.write("config.yaml", { photon: { mention_patterns: patterns } });
-  expect(afterWakeWord(text, settingsOf(home, { PHOTON_MENTION_PATTERNS: "go" }))).toBe(left);
+  expect(afterWakeWord(text, wakeWordsOf(settingsOf(home, { PHOTON_MENTION_PATTERNS: "go" })))).toBe(left);
 });
 
 test("config check names what cannot be honoured", async ({ configure, home }) => {

@@ -198,8 +198,9 @@ test("a full backlog leaves messages with Photon", async ({ connect, photon, mod
   photon.receive("one");
   photon.receive("two");
   expect(await gateway.logged(DOWN)).toContain("backlog is full");
+  await gateway.logged("storage.backlog_full");
   turn.open();
-  await photon.messages.nth(2);
+  await Promise.all([photon.messages.nth(2), gateway.logged(/Incident resolved.*storage.backlog_full/)]);
   expect(texts(photon)).toEqual(["re: one", "re: two"]);
 });
 

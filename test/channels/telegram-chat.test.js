@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { expect } from "vitest";
-import { reviewSettings } from "../../src/channels/telegram/settings.ts";
+import { reviewSettings } from "../../src/channels/telegram/review.ts";
 import { homeOf } from "../../src/home/paths.ts";
 import { loadSettings } from "../../src/home/settings.ts";
 import { obey, order } from "../support/script.js";
@@ -65,7 +65,7 @@ test("messages that arrive during a turn are all answered, with typing and react
 });
 
 test("who is answered in a group", async ({ home, allow, model, telegram }) => {
-  addEnv(home, "TELEGRAM_GROUP_ALLOWED_USERS=50, -300\nTELEGRAM_MENTION_PATTERNS=(?i)^hey{1,2} kerux,(broken");
+  addEnv(home, "TELEGRAM_GROUP_ALLOWED_USERS=50, -300\nTELEGRAM_MENTION_PATTERNS=(?i)^hey{1,2} kerux,(broken,^(z+)+$");
   allow({
     group_allowed_chats: "-200",
     allowed_chats: [GROUP, -200, -300, -400],
@@ -85,6 +85,7 @@ test("who is answered in a group", async ({ home, allow, model, telegram }) => {
     [false, `${AT}_two is someone else`],
     [true, `/status${AT}`],
     [true, "HEYY Kerux, a wake word"],
+    [true, `${"z".repeat(60)} takes a pattern too long to tell`],
     [true, "a reply", { reply_to_message: fromBot }],
     [false, "in a topic that the bot made", { topic: 5, reply_to_message: creation }],
     [false, `${AT} in an ignored topic`, { topic: 9 }],

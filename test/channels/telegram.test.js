@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect } from "vitest";
+import { splitText } from "../../src/channels/photon/format.ts";
 import { splitForTelegram } from "../../src/channels/telegram/format.ts";
 import { BOT_TOKEN, readTelegramHtml } from "../support/telegram.js";
 import { range, test, texts } from "../support/world.js";
@@ -38,6 +39,15 @@ describe("formatting", () => {
     "*".repeat(3000),
   ])("text that only looks like markup stays: %j", (text) => {
     expect(splitForTelegram(text)).toEqual([{ text }]);
+  });
+
+  test.for([
+    ["emphasis that never closes", "_a*".repeat(20_000)],
+    ["a link whose address would fill each part", `[${"a ".repeat(500)}](https://e.com/?${"&".repeat(900)})`],
+  ])("%s is sent as it is, and whole, also as an iMessage", ([, text]) => {
+    const parts = splitForTelegram(text);
+    expect([parts.length, parts.some(({ html }) => html)]).toEqual([Math.ceil(text.length / 4096), false]);
+    for (const each of [parts, splitText(text)]) expect(each.map((part) => part.text).join("")).toBe(text);
   });
 
   test("any Markdown gives parts that Telegram accepts, with every word in order", () => {

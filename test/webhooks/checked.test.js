@@ -33,6 +33,13 @@ test("a reply is read as people write it, and its echo is compared exactly", () 
   expect(cases.map(([id, reply]) => [id, reply, passes(id, reply)])).toEqual(cases);
 });
 
+test("a reply that would take for ever to check is sent back", async ({ start, model }) => {
+  model.respond = (_, n) => (n === 1 ? `"${"a".repeat(60)}!"` : '"a b"');
+  const gateway = await start({ route: { expect: { schema: { type: "string", pattern: "^(\\w+ ?)+$" } } } });
+  expect((await gateway.post("r", undefined, { headers: WAIT })).body.result).toBe("a b");
+  expect(transcriptOf(model.requests.items[1]).at(-1)).toContain("over a second to check");
+});
+
 test("a broken reply is sent back with the reason, and only what was checked goes out", async ({
   start,
   model,

@@ -10,7 +10,7 @@ import type { SendContext, SplitContext } from "../outlet.ts";
 import { cacheFile, readShared } from "./file-cache.ts";
 
 const MOST_FILES = 20;
-const OWN_LINE = /^[ \t]*(?:[-*] )?[*`"']*MEDIA:[ \t]*[*`"']*(~?\/.*?|\S+\.\w+)[*`"']*[ \t]*\r?$/;
+const OWN_LINE = /^(?:[-*] )?[*`"']{0,6}MEDIA:[ \t]*[*`"']{0,6}(~?\/.*?|\S+\.\w+)[*`"']{0,6}$/;
 /** Models also put it in a sentence, where a path cannot hold spaces. In backticks there, it is being talked about. */
 const IN_SENTENCE = /[ \t]MEDIA:(~?\/\S*\w)/g;
 const DIRECTIVE = /\[\[(?:audio_as_voice|as_document)\]\]/g;
@@ -70,7 +70,7 @@ function findPaths(reply: string): { text: string; paths: string[] } {
   const lines = reply.split("\n").flatMap((line) => {
     if (/^\s*(```[^`]*|~~~.*)$/.test(line)) isInCode = !isInCode;
     if (isInCode || !line.includes("MEDIA:")) return [line];
-    const path = line.length < 4096 && OWN_LINE.exec(line.replace(DIRECTIVE, ""))?.[1];
+    const path = line.length < 4096 && OWN_LINE.exec(line.replace(DIRECTIVE, "").trim())?.[1];
     if (path) paths.add(path);
     if (path) return [];
     return line.replace(IN_SENTENCE, (_, inner: string) => {

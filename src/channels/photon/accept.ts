@@ -5,14 +5,16 @@ import { formatBytes, oneLine } from "../../base/text.ts";
 import { formatDuration, MINUTE } from "../../base/time.ts";
 import type { Settings } from "../../home/settings.ts";
 import type { Db } from "../../ledger/types.ts";
+import { reportFullBacklog } from "../backlog.ts";
 import { acceptChat, type ChatMessage } from "../chat/accept.ts";
 import { screenSender } from "../chat/access.ts";
 import { conversationOf } from "../chat/conversation.ts";
+import { afterWakeWord } from "../chat/wake-words.ts";
 import type { ChannelProfile } from "../inlet.ts";
 import { accessRules } from "./access.ts";
 import { toAttachment } from "./attachments.ts";
 import { chatGuidOf, isGroup, normalHandle } from "./handles.ts";
-import { afterWakeWord } from "./mentions.ts";
+import { wakeWordsOf } from "./mentions.ts";
 import type { Received } from "./stream.ts";
 
 const LATE_AFTER = 10 * MINUTE;
@@ -54,8 +56,9 @@ export async function takeMessage(
     target: { channel: "photon", address },
     ...(verdict.kind === "denied" ? { reply: verdict.reply } : contentOf(event, text, line.id, settings)),
   };
-  if ((await acceptChat(profile, chat, alongside)).kind === "full")
-    throw new Fault("operator", "The backlog is full (gateway.max_backlog), so new messages stay with Photon for now.");
+  if ((await acceptChat(profile, chat, alongside)).kind !== "full") return;
+  reportFullBacklog(profile);
+  throw new Fault("operator", "The backlog is full (gateway.max_backlog), so new messages stay with Photon for now.");
 }
 
 /** An automatic reply is left out too, or two machines could answer each other for ever. */
@@ -77,7 +80,7 @@ function addressedText(message: Message, number: string | undefined, settings: S
   const isMentioned = !!own && message.content.mentions.some(({ address }) => normalHandle(address) === own);
   // With no buttons, a bare /approve has to count.
   const isCommand = isCommandName(parseCommand(text)?.name ?? "");
-  return afterWakeWord(text, settings) ?? (isMentioned || isCommand ? text : undefined);
+  return afterWakeWord(text, wakeWordsOf(settings)) ?? (isMentioned || isCommand ? text : undefined);
 }
 
 function contentOf(

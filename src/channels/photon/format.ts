@@ -1,5 +1,5 @@
 import { findBreak } from "../../base/text.ts";
-import { type Span, type Tag, toSpans } from "../telegram/spans.ts";
+import { linkEndingAt, type Span, toSpans } from "../chat/spans.ts";
 
 /** In UTF-16 units, as the styles are. */
 const LIMIT = 8000;
@@ -31,7 +31,6 @@ export function splitText(markdown: string): TextPart[] {
 }
 
 function flatten(spans: readonly Span[]): TextPart {
-  const linkOf = (span: Span | undefined): Tag | undefined => span?.tags.find(({ name }) => name === "a");
   const styles: Style[] = [];
   let text = "";
   for (const [at, span] of spans.entries()) {
@@ -39,9 +38,8 @@ function flatten(spans: readonly Span[]): TextPart {
       if (name === "b" || name === "i" || name === "s")
         styles.push({ type: STYLES[name], start: text.length, length: span.text.length });
     }
-    const link = linkOf(span);
-    const endsLink = link && link !== linkOf(spans[at + 1]) && link.detail !== span.text;
-    text += endsLink ? `${span.text} (${link.detail})` : span.text;
+    const link = linkEndingAt(spans, at);
+    text += link && link !== span.text ? `${span.text} (${link})` : span.text;
   }
   return { text, styles };
 }

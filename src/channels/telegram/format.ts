@@ -1,5 +1,5 @@
 import { findBreak } from "../../base/text.ts";
-import { type Span, type Tag, toSpans } from "./spans.ts";
+import { linkEndingAt, type Span, type Tag, toSpans } from "../chat/spans.ts";
 
 /** In UTF-16 units. Telegram counts the text without its tags; keeping the tags within it too is simply safe. */
 const LIMIT = 4096;
@@ -40,12 +40,12 @@ function slice(spans: readonly Span[], start: number, end: number): Span[] {
 }
 
 function toPart(spans: Span[]): TextPart {
-  const linkOf = (span: Span | undefined): Tag | undefined => span?.tags.find(({ name }) => name === "a");
   // Without markup, a link would lose its address.
   const text = spans
-    .map((span, at) =>
-      linkOf(span) && linkOf(span) !== linkOf(spans[at + 1]) ? `${span.text} (${linkOf(span)?.detail})` : span.text,
-    )
+    .map((span, at) => {
+      const link = linkEndingAt(spans, at);
+      return link ? `${span.text} (${link})` : span.text;
+    })
     .join("");
   if (spans.every(({ tags }) => tags.length === 0)) return { text };
   let html = "";

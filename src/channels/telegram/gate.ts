@@ -1,11 +1,10 @@
 import type { Message, UserFromGetMe } from "grammy/types";
 import { isCommandName, parseCommand } from "../../base/commands.ts";
-import { withinCpuLimit } from "../../base/cpu-limit.ts";
+import { afterWakeWord } from "../chat/wake-words.ts";
 import { GENERAL } from "./address.ts";
 import type { Place } from "./place.ts";
 import { type Options, wakeWords } from "./settings.ts";
 
-const PATTERN_LIMIT = 100;
 /** So that anyone can see what there is, and refuse. */
 const FOR_EVERYONE = ["help", "deny"];
 
@@ -61,9 +60,8 @@ export function gate(pieces: readonly Message[], place: Place, me: UserFromGetMe
 }
 
 function hasWakeWord(pieces: readonly Message[], options: Options): boolean {
-  const { patterns } = wakeWords(options);
   const text = pieces.map(({ text, caption }) => text ?? caption ?? "").join("\n");
-  return patterns.length > 0 && !!withinCpuLimit(PATTERN_LIMIT, () => patterns.some((pattern) => pattern.test(text)));
+  return afterWakeWord(text, wakeWords(options)) !== undefined;
 }
 
 /** Why this sender may not use a command. Once admins are named, the others have only the commands listed for them. */

@@ -1,7 +1,8 @@
 import { Fault } from "../../base/errors.ts";
 import type { Inlet } from "../inlet.ts";
 import { RECEIVING_FINDINGS } from "./reception.ts";
-import { botOf, missingForReceiving, optionsOf, proxyVariables, reviewSettings, tokenOf } from "./settings.ts";
+import { reviewSettings } from "./review.ts";
+import { botOf, missingForReceiving, optionsOf, proxyVariables, tokenOf } from "./settings.ts";
 import type { TelegramProfile } from "./types.ts";
 
 export const telegramInlet: Inlet<TelegramProfile> = {

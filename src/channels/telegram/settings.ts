@@ -1,17 +1,14 @@
-import { messageOf } from "../../base/errors.ts";
 import type { Env } from "../../base/fetch.ts";
 import { isHttpUrl } from "../../base/network.ts";
 import { memoize } from "../../base/records.ts";
-import type { Notice } from "../../home/layers.ts";
 import type { Config } from "../../home/schema.ts";
 import type { Settings } from "../../home/settings.ts";
 import { unsetVariableIn } from "../../home/variables.ts";
-import { type AccessRules, allowlistsOf } from "../chat/access.ts";
+import type { AccessRules } from "../chat/access.ts";
+import { compileWakeWords, type WakeWords } from "../chat/wake-words.ts";
 import { botApiBase } from "./address.ts";
 
 export type Options = Config["platforms"]["telegram"]["extra"];
-
-const UNSUPPORTED_VARIABLES = ["TELEGRAM_FALLBACK_IPS"];
 
 export function optionsOf({ config }: Settings): Options {
   return config.platforms.telegram.extra;
@@ -66,45 +63,6 @@ export function missingForReceiving(settings: Settings): string | undefined {
   return missingSetup(settings);
 }
 
-export const wakeWords: (options: Options) => { patterns: RegExp[]; faults: string[] } = memoize((options) => {
-  const patterns: RegExp[] = [];
-  const faults: string[] = [];
-  for (const source of options.mention_patterns.filter(Boolean)) {
-    try {
-      patterns.push(new RegExp(source.replace(/^\(\?i\)/, ""), "i"));
-    } catch (error) {
-      faults.push(`One of Telegram's mention_patterns is left out: ${messageOf(error)}.`);
-    }
-  }
-  return { patterns, faults };
-});
-
-export function reviewSettings(settings: Settings): Notice[] {
-  const options = optionsOf(settings);
-  const { enabled } = settings.config.platforms.telegram;
-  if (!tokenOf(settings)) return enabled ? [{ level: "warning", message: missingSetup(settings) ?? "" }] : [];
-  const missing = options.receive ? missingForReceiving(settings) : missingSetup(settings);
-  const lists = allowlistsOf(settings, "telegram", accessRules(settings));
-  const noIds = [...options.allow_from, ...lists.groupUsers, ...lists.groupChats, ...options.allowed_chats]
-    .concat(settings.env.TELEGRAM_ALLOWED_USERS?.match(/[^\s,[\]"']+/g) ?? [])
-    .filter((id) => !/^(\*|-?\d+)$/.test(id));
-  const unplaced = [...options.dm_topics, ...options.group_topics].flatMap(({ topics }) =>
-    topics.flatMap(({ name = "?", thread_id }) => (thread_id ? [] : [name])),
-  );
-  const warnings = [
-    (lists.everyone || lists.users.includes("*")) && "Anyone on Telegram can use this agent and its tools.",
-    noIds.length > 0 &&
-      `Telegram's allowlists take numeric ids, so these match nobody: ${noIds.join(", ")}. The log has the id of each refused sender.`,
-    options.webhook_url &&
-      !options.webhook_host &&
-      "Telegram's webhook is served on 127.0.0.1 only, where Hermes served all addresses. For a proxy on another machine: kerux config set TELEGRAM_WEBHOOK_HOST 0.0.0.0",
-    unplaced.length > 0 &&
-      `Kerux creates no Telegram topics, so these have no effect until they have a thread_id: ${unplaced.join(", ")}.`,
-    ...wakeWords(options).faults,
-    ...UNSUPPORTED_VARIABLES.map((name) => settings.env[name] && `Kerux does not support ${name} yet.`),
-  ];
-  return [
-    ...(missing ? [{ level: "error", message: missing } as const] : []),
-    ...warnings.flatMap((message): Notice[] => (message ? [{ level: "warning", message }] : [])),
-  ];
-}
+export const wakeWords: (options: Options) => WakeWords = memoize((options) =>
+  compileWakeWords(options.mention_patterns),
+);

@@ -2,6 +2,7 @@ import type { Message, Update } from "grammy/types";
 import { messageOf, StorageError } from "../../base/errors.ts";
 import { SECOND } from "../../base/time.ts";
 import { readCursor, saveCursor } from "../../ledger/cursors.ts";
+import { reportFullBacklog } from "../backlog.ts";
 import { acceptChat } from "../chat/accept.ts";
 import { readPress } from "./buttons.ts";
 import { readMessage } from "./messages.ts";
@@ -139,9 +140,7 @@ export class Updates {
     const accept = async (reading: Reading): Promise<void> => {
       const { kind } = await acceptChat(profile, { ...arrival, ...reading.message }, reading.alongside);
       if (kind !== "full") return reading.afterwards?.();
-      const evidence = `${profile.settings.config.gateway.max_backlog} messages are unfinished (gateway.max_backlog)`;
-      profile.monitor.raise({ finding: "storage.backlog_full", subject: "ledger", evidence });
-      throw new BacklogFull(evidence);
+      throw new BacklogFull(reportFullBacklog(profile));
     };
     try {
       profile.refresh();

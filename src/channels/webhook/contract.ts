@@ -1,8 +1,10 @@
 import { createRequire } from "node:module";
+import { withinCpuLimit } from "../../base/cpu-limit.ts";
 import { messageOf, UserError } from "../../base/errors.ts";
 import { formatJson, type Json, JsonError, JsonNumber, parseJson } from "../../base/json.ts";
 import type { Mapping } from "../../base/records.ts";
 import { oneLine } from "../../base/text.ts";
+import { SECOND } from "../../base/time.ts";
 import type { Contract } from "../../ledger/types.ts";
 import type { Validate } from "./json-schema.ts";
 import { fieldAt } from "./payload.ts";
@@ -49,7 +51,14 @@ export function describeContract({ schema, echo, vote }: Contract): string {
 /** `why` never quotes the reply's values: it is shown to the sender, who must not be handed an invented id. */
 export type Reading = { value: Json } | { why: string };
 
-export function checkReply(reply: string, { schema, echo, vote }: Contract): Reading {
+/** A reply can make a schema's `pattern`, or the search for code blocks, take minutes. */
+export function checkReply(reply: string, contract: Contract): Reading {
+  const validate = contract.schema && compileSchema(contract.schema);
+  const reading = withinCpuLimit(SECOND, () => judge(reply, contract, validate));
+  return reading ?? { why: "the reply took over a second to check, and must be simpler" };
+}
+
+function judge(reply: string, { echo, vote }: Contract, validate: Validate | undefined): Reading {
   const reading = readJson(reply);
   if ("why" in reading) return reading;
   const { value } = reading;
@@ -59,7 +68,7 @@ export function checkReply(reply: string, { schema, echo, vote }: Contract): Rea
         ? []
         : `${path} must equal the event's value, ${oneLine(expected, 200)}`,
     ),
-    ...(schema ? compileSchema(schema)(JSON.parse(formatJson(value))) : []),
+    ...(validate?.(JSON.parse(formatJson(value))) ?? []),
     ...(vote && voteIn(value, vote) === undefined ? [`${vote} must be a string, number or boolean`] : []),
   ];
   return faults.length > 0 ? { why: [...new Set(faults)].slice(0, MOST_FAULTS).join("; ") } : reading;

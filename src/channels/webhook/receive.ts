@@ -10,6 +10,7 @@ import { newTurnId } from "../../ledger/ids.ts";
 import type { Acceptance } from "../../ledger/intake.ts";
 import type { NewTurn } from "../../ledger/types.ts";
 import { watchSend } from "../../ledger/watch.ts";
+import { reportFullBacklog } from "../backlog.ts";
 import type { Admitted } from "./admit.ts";
 import type { Caller } from "./caller.ts";
 import { eventOf } from "./payload.ts";
@@ -138,8 +139,7 @@ export class Receipt {
 
   async #notNew(acceptance: Acceptance): Promise<Reply> {
     if (acceptance.kind !== "duplicate") {
-      const evidence = `${this.profile.settings.config.gateway.max_backlog} messages are unfinished (gateway.max_backlog)`;
-      this.profile.monitor.raise({ finding: "storage.backlog_full", subject: "ledger", evidence });
+      const evidence = reportFullBacklog(this.profile);
       throw new Refusal({ status: 429, body: { error: "Backlog full" }, retryAfterSeconds: 60 }, evidence);
     }
     const { original } = acceptance;

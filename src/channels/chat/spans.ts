@@ -16,8 +16,9 @@ export interface Tag {
 /** Reading Markdown can take quadratic time, so text that is long or slow to read is sent as it is. */
 const MAX_FORMATTED_LENGTH = 64_000;
 const READING_LIMIT = 250;
-/** Too short to be slow, and not worth the limit's own cost. */
-const SHORT = 200;
+/** One short line is not worth the limit's own cost. A few lines of nested quotes can already take exponential time. */
+const SHORT_LINE = /^.{0,200}$/;
+/** As it is written in HTML. Each part of a link's text repeats the address, which must leave room for that text. */
 const MAX_LINK_LENGTH = 1000;
 
 export function toSpans(markdown: string): Span[] {
@@ -25,13 +26,19 @@ export function toSpans(markdown: string): Span[] {
   if (!/[*_~`[#>|]/.test(markdown) || markdown.length > MAX_FORMATTED_LENGTH) return asItIs;
   try {
     const read = (): Span[] => blocks(Lexer.lex(markdown), [], "");
-    const spans = (markdown.length < SHORT ? read() : withinCpuLimit(READING_LIMIT, read)) ?? [];
+    const spans = (SHORT_LINE.test(markdown) ? read() : withinCpuLimit(READING_LIMIT, read)) ?? [];
     return spans.some(({ text }) => text.trim()) ? spans : asItIs;
   } catch (error) {
     // Nesting that is deep enough to exhaust the stack.
     if (error instanceof RangeError) return asItIs;
     throw error;
   }
+}
+
+/** The address of the link whose text ends with the span `at`. */
+export function linkEndingAt(spans: readonly Span[], at: number): string | undefined {
+  const [link, next] = [at, at + 1].map((index) => spans[index]?.tags.find(({ name }) => name === "a"));
+  return link === next ? undefined : link?.detail;
 }
 
 /** Adds a tag where Telegram allows it: none inside itself, and code inside nothing but a quote. */
@@ -121,7 +128,8 @@ function inline(token: MarkedToken, tags: readonly Tag[]): Span[] {
     case "image": {
       const isLink =
         token.raw.includes("](") && token.text !== "" && !token.title && /^(https?|mailto):/i.test(token.href);
-      if (!isLink || token.href.length > MAX_LINK_LENGTH) return [{ text: token.raw, tags }];
+      const escapedLength = token.href.replace(/[&<>"]/g, "&amp;").length;
+      if (!isLink || escapedLength > MAX_LINK_LENGTH) return [{ text: token.raw, tags }];
       return inlines(token.tokens, within(tags, { name: "a", detail: token.href }));
     }
     case "text":
