@@ -23,7 +23,7 @@ const englishOnly = {
   },
 };
 
-// What runs in a process or thread of its own: NAME.worker.ts, in any folder, becomes dist/NAME.worker.js.
+// What is started or loaded by its file name: NAME.worker.ts, in any folder, becomes dist/NAME.worker.js.
 const workers = readdirSync("src", { recursive: true })
   .filter((path) => path.endsWith(".worker.ts"))
   .map((path) => [basename(path, ".ts"), join("src", path)]);
@@ -33,9 +33,6 @@ const ui = await buildUi();
 const { metafile } = await build({
   entryPoints: {
     main: "src/cli/main.ts",
-    "search-worker": "src/sessions/search/sqlite/worker.ts",
-    "json-schema": "src/channels/webhook/json-schema.ts",
-    "browser-worker": "src/tools/browser/worker/main.ts",
     ...Object.fromEntries(workers),
   },
   outdir: "dist",

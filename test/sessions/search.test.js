@@ -251,7 +251,10 @@ testOfTheFile("a search that cannot wait for the index says so, and the index go
   await home.run("chat", "-q", "needle");
   const rival = connect(home.path("kerux-search.db"));
   rival.exec("BEGIN IMMEDIATE");
-  const worker = fork("dist/search-worker.js", [home.path("kerux.db")], { serialization: "advanced", execArgv: [] });
+  const worker = fork("dist/sqlite-search.worker.js", [home.path("kerux.db")], {
+    serialization: "advanced",
+    execArgv: [],
+  });
   const ask = (id, patienceMs) =>
     new Promise((resolve) => {
       worker.on("message", (reply) => reply.id === id && resolve(reply.found));

@@ -20,7 +20,7 @@ import { MODEL_KEY, range } from "../support/world.js";
 vi.setConfig({ testTimeout: 180_000 });
 
 const allEnded = (pids) => expect.poll(() => pids.filter(commandOf), { timeout: 60_000 }).toEqual([]);
-const workerOf = (gateway) => descendantsOf(gateway.child.pid).find((pid) => /browser-worker/.test(commandOf(pid)));
+const workerOf = (gateway) => descendantsOf(gateway.child.pid).find((pid) => /browser\.worker/.test(commandOf(pid)));
 const scratchOf = (worker) => commandOf(worker).split(" ").at(-1);
 
 describe.skipIf(lacksChromium)("a local Chromium", () => {

@@ -6,7 +6,7 @@ import type { Mapping } from "../../base/records.ts";
 import { oneLine } from "../../base/text.ts";
 import { SECOND } from "../../base/time.ts";
 import type { Contract } from "../../ledger/types.ts";
-import type { Validate } from "./json-schema.ts";
+import type { Validate } from "./json-schema.worker.ts";
 import { fieldAt } from "./payload.ts";
 
 const REMEMBERED_SCHEMAS = 100;
@@ -20,7 +20,9 @@ export function compileSchema(schema: Mapping): Validate {
   const key = JSON.stringify(schema);
   const known = validators.get(key);
   if (known) return known;
-  const { compile }: typeof import("./json-schema.ts") = createRequire(import.meta.url)("./json-schema.js");
+  const { compile }: typeof import("./json-schema.worker.ts") = createRequire(import.meta.url)(
+    "./json-schema.worker.js",
+  );
   try {
     const validate = compile(schema);
     if (validators.size >= REMEMBERED_SCHEMAS) validators.clear();

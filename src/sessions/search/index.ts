@@ -28,7 +28,7 @@ export async function purgeSearch(home: Home, onProgress?: OnProgress): Promise<
 }
 
 function onSqlite(path: string): Worker {
-  return { file: "search-worker.js", args: [path], env: {}, hasIndex: async () => existsSync(indexPath(path)) };
+  return { file: "sqlite-search.worker.js", args: [path], env: {}, hasIndex: async () => existsSync(indexPath(path)) };
 }
 
 function onPostgres(path: string, url: string): Worker {

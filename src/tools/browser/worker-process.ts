@@ -29,7 +29,7 @@ export class WorkerProcess {
     // Chromium's profile goes in here, so that whichever process survives can remove it.
     const scratch = mkdtempSync(join(tmpdir(), "kerux-browser-"));
     // The build puts it beside the other files of the bundle.
-    const child = fork(new URL("./browser-worker.js", import.meta.url), [scratch], {
+    const child = fork(new URL("./browser.worker.js", import.meta.url), [scratch], {
       env: { ...childEnvironment(env, ["NODE_EXTRA_CA_CERTS"]), TMPDIR: scratch },
       execArgv: [],
       // Ctrl-C in a terminal chat stops the turn, and not the browser.
