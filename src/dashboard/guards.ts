@@ -3,9 +3,9 @@ import { hostname } from "node:os";
 import type { MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { isLoopback } from "../base/network.ts";
-import { mapLeaves } from "../base/records.ts";
 import { formatBytes, oneLine } from "../base/text.ts";
 import { hostnameOf } from "../home/dashboard-access.ts";
+import { masked } from "../sessions/transcript.ts";
 import { type DashboardEnv, HttpError } from "./context.ts";
 
 type Guard = MiddlewareHandler<DashboardEnv>;
@@ -85,6 +85,5 @@ export const maskJson: Guard = async (c, next) => {
   // Asked for again, since the request may have stored a new secret.
   const mask = c.req.method === "GET" ? c.var.mask : c.var.site.mask();
   const { status, headers } = c.res;
-  const masked = mapLeaves(await c.res.json(), (leaf) => (typeof leaf === "string" ? mask(leaf) : leaf));
-  c.res = new Response(JSON.stringify(masked), { status, headers });
+  c.res = new Response(JSON.stringify(masked(await c.res.json(), mask)), { status, headers });
 };

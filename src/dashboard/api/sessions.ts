@@ -13,6 +13,7 @@ import type { Site } from "../site.ts";
 import { guestsOf } from "./chat/guests.ts";
 import { PAGE, readPage, requireSession, sessionRow, toSaid } from "./chat/transcript.ts";
 import { updatesOf } from "./chat/updates.ts";
+import { offset } from "./lists.ts";
 import type { SessionHits, SessionList } from "./sessions.types.ts";
 import { streamUpdates } from "./stream.ts";
 
@@ -37,7 +38,7 @@ export const sessions = new Hono<DashboardEnv>()
   .get("/", async (c) => {
     const { site, home } = c.var;
     const { profile } = home;
-    const query = readQuery(c, z.object({ source, offset: count.default(0) }));
+    const query = readQuery(c, z.object({ source, offset }));
     const db = (await site.store())?.read;
     const found = db ? await listSessions(db, { ...query, profile, limit: PAGE + 1 }) : [];
     return c.json<SessionList>({

@@ -9,7 +9,7 @@ const CONTROLS = [
 ];
 const LANDMARKS = ["heading", "alert", "alertdialog", "dialog", "status", "iframe"];
 
-export function roleOf(line: string): string {
+function roleOf(line: string): string {
   return /^\s*- '?([a-z]+)/.exec(line)?.[1] ?? "";
 }
 

@@ -105,7 +105,7 @@ function forgetLater(id: string): void {
 }
 
 /** False when the back end did not confirm it. */
-export function endProcess(target: BackgroundProcess, because: string): Promise<boolean> {
+function endProcess(target: BackgroundProcess, because: string): Promise<boolean> {
   target.endedBecause ??= because;
   return target.job.end();
 }

@@ -8,7 +8,7 @@ import { addressOf, isSetUp, problemOf } from "./backends/setup.ts";
 import type { Backend } from "./backends/types.ts";
 
 /** The name of Kerux's own way to read a page. */
-export const BUILT_IN = "builtin";
+const BUILT_IN = "builtin";
 
 export type Ability = "search" | "extract";
 

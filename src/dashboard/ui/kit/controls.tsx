@@ -26,7 +26,7 @@ export function Button({ kind, small, icon, busy, children, onClick, ...rest }: 
   );
 }
 
-export interface Choice<T extends string> {
+interface Choice<T extends string> {
   value: T;
   label: string;
   count?: number | undefined;

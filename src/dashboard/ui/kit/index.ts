@@ -1,9 +1,9 @@
-export { ApiError, api, messageOf, request } from "../lib/api.ts";
+export { api, messageOf } from "../lib/api.ts";
 export { bytes, capital, dateAndTime, duration, plural, shortNumber, timeFormat } from "../lib/format.ts";
 export { useProfile } from "../lib/profile.ts";
 export { go, href, type Query, setQuery, useAddress } from "../lib/router.ts";
 export { type Resource, useApi } from "../lib/use-api.ts";
-export { Button, type Choice, Field, Pager, SearchBox, Select, Tabs } from "./controls.tsx";
+export { Button, Field, Pager, SearchBox, Select, Tabs } from "./controls.tsx";
 export { confirm, Dialog } from "./dialog.tsx";
 export { Disclosure } from "./disclosure.tsx";
 export { Icon, type IconName } from "./icon.tsx";

@@ -20,8 +20,7 @@ export function shortNumber(value: number): string {
 /** 12,345 */
 export const wholeNumber = (count: number): string => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 
-export const plural = (count: number, one: string, many = `${one}s`): string =>
-  `${wholeNumber(count)} ${count === 1 ? one : many}`;
+export const plural = (count: number, noun: string): string => `${wholeNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 export const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 

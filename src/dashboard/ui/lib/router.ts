@@ -42,7 +42,7 @@ export const useAddress = address.use;
 
 export function withQuery(path: string, query: Query): string {
   const given = Object.entries(query).flatMap(([name, value]) => ((value ?? "") === "" ? [] : [[name, String(value)]]));
-  return given.length > 0 ? `${path}${path.includes("?") ? "&" : "?"}${new URLSearchParams(given)}` : path;
+  return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
 }
 
 /** A link within the dashboard. It keeps the chosen profile unless `query` names another. */

@@ -23,35 +23,34 @@ export interface ResourceOptions {
 }
 
 interface Answer<T> {
-  path: string | null;
-  url: string | null;
+  path?: string;
+  url?: string;
   data?: T | undefined;
   error?: string;
 }
 
 /**
- * Reads JSON from `path`, or nothing while that is null. When only the query changes, the old data stays until the new
- * is there, so that a list does not flicker as one types.
+ * Reads JSON from `path`. When only the query changes, the old data stays until the new is there, so that a list does
+ * not flicker as one types.
  */
-export function useApi<T>(path: string | null, { query = {}, live, every }: ResourceOptions = {}): Resource<T> {
-  const url = path && withQuery(path, query);
-  const [answer, setAnswer] = useState<Answer<T>>({ path: null, url: null });
+export function useApi<T>(path: string, { query = {}, live, every }: ResourceOptions = {}): Resource<T> {
+  const url = withQuery(path, query);
+  const [answer, setAnswer] = useState<Answer<T>>({});
   const refresh = useRef<() => void>(undefined);
 
   useLayoutEffect(() => {
-    if (url === null) return;
     const stop = new AbortController();
     let isReading = false;
     let isWanted = false;
     // One request at a time: a busy ledger can neither pile them up nor starve the page by cancelling each.
-    async function read(from: string): Promise<void> {
+    async function read(): Promise<void> {
       isWanted = true;
       if (isReading) return;
       isReading = true;
       while (isWanted && !stop.signal.aborted) {
         isWanted = false;
         try {
-          const data = await api<T>(from, { signal: stop.signal, patience: PATIENCE_MS });
+          const data = await api<T>(url, { signal: stop.signal, patience: PATIENCE_MS });
           if (!stop.signal.aborted) setAnswer({ path, url, data });
         } catch (error) {
           if (stop.signal.aborted) return;
@@ -60,7 +59,7 @@ export function useApi<T>(path: string | null, { query = {}, live, every }: Reso
       }
       isReading = false;
     }
-    refresh.current = () => void read(url);
+    refresh.current = () => void read();
     refresh.current();
     return () => stop.abort();
   }, [url]);
@@ -76,7 +75,7 @@ export function useApi<T>(path: string | null, { query = {}, live, every }: Reso
   return {
     data: answer.path === path ? answer.data : undefined,
     error: answer.url === url ? answer.error : undefined,
-    loading: url !== null && (answer.url !== url || reloading === answer),
+    loading: answer.url !== url || reloading === answer,
     reload() {
       setReloading(answer);
       refresh.current?.();

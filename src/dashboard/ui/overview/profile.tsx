@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import type { ChannelOverview, ProfileOverview } from "../../api/overview.types.ts";
-import { Badge, bytes, Card, duration, Facts, href, Notice, Prose, Time, type Tone } from "../kit/index.ts";
+import { Badge, bytes, Card, duration, Facts, href, Notice, Prose, plural, Time, type Tone } from "../kit/index.ts";
 import { Nodes } from "./nodes.tsx";
 
 function standingOf({ ok, running, frozen }: ProfileOverview): [Tone, string] {
@@ -74,7 +74,7 @@ export function Profile({ profile, now }: { profile: ProfileOverview; now: numbe
   const live = profile.nodes.filter(({ state }) => state !== "lost").length;
   const gateway =
     live > 0
-      ? [`${live} ${live === 1 ? "node" : "nodes"}`]
+      ? [plural(live, "node")]
       : [startedAt && `up ${duration(now - startedAt)}`, memory && bytes(memory), profile.pid && `pid ${profile.pid}`];
   return (
     <Card

@@ -18,8 +18,8 @@ import {
   timeFormat,
   useProfile,
 } from "../kit/index.ts";
+import { useStream } from "../lib/use-stream.ts";
 import { Filter } from "./parts.tsx";
-import { useStream } from "./use-stream.ts";
 
 const STEP = 200;
 const MOST = 2000;

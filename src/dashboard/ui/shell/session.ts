@@ -1,5 +1,5 @@
 import type { Me } from "../../api/session.types.ts";
-import { api, me, messageOf, request } from "../lib/api.ts";
+import { api, me, messageOf } from "../lib/api.ts";
 import { sharedState } from "../lib/shared-state.ts";
 
 /** Why the last attempt to sign in, or to reach the server at all, failed. */
@@ -12,7 +12,7 @@ const refuse = (error: unknown): void => refusal.set(messageOf(error));
 
 export async function signIn(proof: { token: string } | { username: string; password: string }): Promise<void> {
   refusal.set(undefined);
-  await request(`/api/auth/${"token" in proof ? "link" : "password"}`, { body: proof }).catch(refuse);
+  await api(`/api/auth/${"token" in proof ? "link" : "password"}`, { body: proof }).catch(refuse);
   await identify().catch(refuse);
   // An old link does no harm to someone who is signed in already.
   if (me.get()?.session) refusal.set(undefined);
@@ -28,6 +28,6 @@ export async function begin(): Promise<void> {
 }
 
 export async function signOut(): Promise<void> {
-  await request("/api/auth/logout", { body: {} });
+  await api("/api/auth/logout", { body: {} });
   await identify();
 }

@@ -1,19 +1,11 @@
 import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
-import { InboxPage } from "../inbox/inbox.tsx";
 import { Confirmations } from "../kit/dialog.tsx";
 import { Button, Card, Empty, href, messageOf, Notice, type Page, PageHeader, useAddress } from "../kit/index.ts";
 import { Toasts } from "../kit/toast.tsx";
-import { OverviewPage } from "../overview/overview.tsx";
-import { morePages } from "../pages/more.ts";
 import { Connection } from "./connection.tsx";
 import { Navigation } from "./navigation.tsx";
+import { PAGES } from "./pages.ts";
 import { SignOut } from "./sign-in.tsx";
-
-const PAGES: Page[] = [
-  { path: "", title: "Overview", icon: "overview", group: "Watch", allProfiles: true, view: OverviewPage },
-  { path: "inbox", title: "Inbox", icon: "inbox", group: "Watch", allProfiles: true, view: InboxPage },
-  ...morePages,
-];
 
 function NotFound() {
   return (

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import type { ChatState, ChatUpdate, Messages, Said } from "../../../api/sessions.types.ts";
 import { api, type Resource, useAction, useProfile } from "../../kit/index.ts";
-import { useStream } from "../use-stream.ts";
+import { useStream } from "../../lib/use-stream.ts";
 
 export interface Seen {
   state: ChatState;

@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { type Query, withQuery } from "../lib/router.ts";
+import { type Query, withQuery } from "./router.ts";
 
 export interface Stream {
   /** Why the server ended it. */
@@ -11,18 +11,17 @@ const RECONNECT_MS = 2000;
 
 /** Hands over each update of a stream. It begins anew after a break, and when its tab comes to the front again. */
 export function useStream<T extends { error?: string }>(
-  path: string | null,
+  path: string,
   query: Query,
   onUpdate: (update: T) => void,
 ): Stream {
-  const url = path && withQuery(path, query);
+  const url = withQuery(path, query);
   const [failure, setFailure] = useState<{ url: string; error: string }>();
   const [attempt, setAttempt] = useState(0);
   const latest = useRef(onUpdate);
   latest.current = onUpdate;
 
   useEffect(() => {
-    if (url === null) return;
     let source: EventSource | undefined;
     let timer: number | undefined;
     const disconnect = (): void => {
@@ -56,5 +55,5 @@ export function useStream<T extends { error?: string }>(
     };
   }, [url, attempt]);
 
-  return { error: failure?.url === url ? failure?.error : undefined, retry: () => setAttempt(attempt + 1) };
+  return { error: failure?.url === url ? failure.error : undefined, retry: () => setAttempt(attempt + 1) };
 }

@@ -1,15 +1,19 @@
+import { InboxPage } from "../inbox/inbox.tsx";
 import type { Page } from "../kit/index.ts";
-import { Board } from "./board/board.tsx";
-import { Chat } from "./chat/chat.tsx";
-import { Doctor } from "./doctor.tsx";
-import { Logs } from "./logs.tsx";
-import { Routes } from "./routes.tsx";
-import { Schedules } from "./schedules.tsx";
-import { Sessions } from "./sessions.tsx";
-import { Settings } from "./settings.tsx";
-import { Skills } from "./skills.tsx";
+import { OverviewPage } from "../overview/overview.tsx";
+import { Board } from "../pages/board/board.tsx";
+import { Chat } from "../pages/chat/chat.tsx";
+import { Doctor } from "../pages/doctor.tsx";
+import { Logs } from "../pages/logs.tsx";
+import { Routes } from "../pages/routes.tsx";
+import { Schedules } from "../pages/schedules.tsx";
+import { Sessions } from "../pages/sessions.tsx";
+import { Settings } from "../pages/settings.tsx";
+import { Skills } from "../pages/skills.tsx";
 
-export const morePages: Page[] = [
+export const PAGES: Page[] = [
+  { path: "", title: "Overview", icon: "overview", group: "Watch", allProfiles: true, view: OverviewPage },
+  { path: "inbox", title: "Inbox", icon: "inbox", group: "Watch", allProfiles: true, view: InboxPage },
   { path: "doctor", title: "Doctor", icon: "doctor", group: "Watch", allProfiles: true, view: Doctor },
   { path: "logs", title: "Logs", icon: "logs", group: "Watch", view: Logs },
   { path: "chat", title: "Chat", icon: "chat", group: "Work", view: Chat },
