@@ -33,13 +33,19 @@ function dropHugeBounds({ jsonSchema }: { jsonSchema: z.core.JSONSchema.BaseSche
   if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
 }
 
+/** Text that is no number stays text, to be refused as such. As NaN it would reach an MCP server as null. */
+function toNumber(text: string): number | string | undefined {
+  if (!text.trim()) return undefined;
+  return Number.isFinite(Number(text)) ? Number(text) : text;
+}
+
 /** Models write null for "not given", and put numbers, flags and lists in quotes. */
 export function loosen(given: Mapping, parameters: Mapping): Mapping {
   const convert = (value: unknown, type: unknown): unknown => {
     if (type === "string") return typeof value === "number" ? String(value) : value;
     if (typeof value !== "string") return value;
     if (type === "boolean") return readFlag(value) ?? value;
-    if (type === "integer" || type === "number") return value.trim() ? Number(value) : undefined;
+    if (type === "integer" || type === "number") return toNumber(value);
     return type === "array" || type === "object" ? unquote(value) : value;
   };
   return Object.fromEntries(

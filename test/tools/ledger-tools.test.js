@@ -14,6 +14,7 @@ test("the to-do list lasts for its session", async ({ home, configure, model }) 
     order("todo", { todos: '[{"id": "1", "status": "completed"}]', merge: "true" }),
     order("todo", { todos: [{ id: "3" }], merge: true }),
     order("todo", { todos: [{ id: "1", content: "x", status: "done" }] }),
+    order("todo", { todos: ["a", "b"].map((content) => ({ id: null, content })) }),
     order("todo", { todos: null }),
     "/new",
     order("todo"),
@@ -28,6 +29,7 @@ test("the to-do list lasts for its session", async ({ home, configure, model }) 
     { todos: merged },
     { error: expect.stringContaining("needs content") },
     { error: expect.stringMatching(/todos.0.status.*completed/) },
+    { error: expect.stringContaining("todos.0.id") },
     { todos: merged },
     { todos: [] },
   ]);

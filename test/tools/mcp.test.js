@@ -44,6 +44,9 @@ test("odd names, schemas and results reach the model in a form that it can use",
   expect(flood.result.length).toBeLessThan(51_000);
   expect(readFileSync(/whole text is in (\S+)\]/.exec(flood.result)[1], "utf8")).toMatch(/^start x{80000} \*{8} end$/);
 
+  const [wordy] = await run(["mcp_my_odd_args", { count: "three" }]);
+  expect(wordy.structuredContent).toEqual({ count: "three" });
+
   await run(["mcp_my_odd_grow"]);
   await eventually(async () => (await look()).tools).toContain("mcp_my_odd_grown");
   const row = { name: "mcp_my_odd_grown", toolset: "mcp-my-odd", state: "on", reason: null };

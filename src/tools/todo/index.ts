@@ -8,7 +8,7 @@ const STATUSES = ["pending", "in_progress", "completed", "cancelled"] as const;
 const MAX_ITEMS = 256;
 
 const item = z.object({
-  id: z.coerce.string(),
+  id: z.preprocess((id) => (typeof id === "number" ? String(id) : id), z.string()),
   content: z.string().max(4000).optional(),
   status: z.enum(STATUSES).optional(),
 });
