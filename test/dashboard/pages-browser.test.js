@@ -24,8 +24,9 @@ test("each page does its main job, by keyboard where there is a form", async ({ 
     await page.keyboard.press("Enter");
   };
 
-  await type("Message", order("terminal", { command: `rm -rf ${doomed}` }));
+  await type("Message", order("terminal", { command: `rm -rf ${doomed} # \u202e` }));
   await sees("This needs your approval");
+  await sees("doomed # \\u{202e}");
   await page.reload();
   await tab.button("Allow once").press("Enter");
   await sees(/^result: /);
@@ -46,6 +47,8 @@ test("each page does its main job, by keyboard where there is a form", async ({ 
   await tab.button("Dry run").press("Enter");
   await sees("The event would be accepted.");
   expect(await page.locator("pre").allInnerTexts()).toContain(`Look: ${SCRIPT}`);
+  await page.getByRole("link", { name: "Its messages" }).click();
+  expect(await page.getByLabel("Source").locator("option:checked").textContent()).toBe("webhook · r");
 
   await tab.visit("Skills");
   await page.getByRole("link", { name: "review" }).click();

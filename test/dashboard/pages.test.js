@@ -27,6 +27,8 @@ test("settings and routes show sources and faults, and no secret wherever it sta
     "T0K3N0AAAABBBBCCCC1234",
     "tiny1",
     "dotenv",
+    "cdptoken",
+    "cdppass",
   ];
   const hook = `${model.url}/services/T1/T0K3N0AAAABBBBCCCC1234?sig=qval`;
   configure({
@@ -38,6 +40,7 @@ test("settings and routes show sources and faults, and no secret wherever it sta
       far: { enabled: false, url: model.url.replace("//", "//userkey@") },
       other: { enabled: false, url: model.url.replace("//", "//me:pw1@") },
     },
+    browser: { cdp_url: "ws://me:cdppass@127.0.0.1:1/?token=cdptoken" },
     frobnicate: 1,
   });
   appendFileSync(home.path(".env"), "HARMLESS=dotenv\n");
@@ -234,7 +237,20 @@ test("the board shows why a task stands still, and moves it as the commands do",
     child.id,
     expect.stringContaining("No gateway"),
   ]);
-  expect((await ready("?status=ready&offset=50")).tasks).toHaveLength(2);
+  for (const offset of [50, 100]) expect((await ready(`?status=ready&offset=${offset}`)).tasks).toHaveLength(2);
+});
+
+test("a command that a page suggests names the home and profile that the page shows", async ({ home, configure }) => {
+  configure();
+  home.write("profiles/work/config.yaml", { platforms: { webhook: { extra: { routes: { w: { secret: SECRET } } } } } });
+  await home.run("-p", "work", "cron", "create", "every 6h", "Look");
+  const { id } = await home.json("kanban", "create", "Nobody's");
+  const dashboard = await startDashboard(home);
+  const aim = ` --home ${home.dir} -p work\``;
+  expect((await read(dashboard, "/api/routes?profile=work")).notices[0].message).toContain(`enabled true${aim}`);
+  expect((await read(dashboard, "/api/schedules?profile=work")).faults[0]).toContain(aim);
+  expect((await read(dashboard, "/api/settings?profile=work")).setCommand).toContain(`KEY VALUE${aim}`);
+  expect((await read(dashboard, `/api/board/tasks/${id}`)).why[0]).toContain(`PROFILE --home ${home.dir}\``);
 });
 
 test("the log is filtered, bounded, masked and followed across a rotation", async ({ home, configure }) => {

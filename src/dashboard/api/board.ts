@@ -12,9 +12,10 @@ import { readDossier } from "../../kanban/view.ts";
 import { Explainer } from "../../kanban/why.ts";
 import { openStore } from "../../store/open.ts";
 import { type Call, type DashboardEnv, HttpError, readBody, readQuery, requireStore } from "../context.ts";
+import { aimed } from "./aim.ts";
 import type { BoardColumn, BoardView } from "./board.types.ts";
 import { cardOf, detailOf } from "./board-task.ts";
-import { offset } from "./lists.ts";
+import { offset, startOfPage } from "./lists.ts";
 
 const IN_A_COLUMN = 15;
 const PAGE = 50;
@@ -54,7 +55,8 @@ async function readColumn(db: Db, board: string, status: Status, offset: number,
 async function readDetail(c: Call, id: string): Promise<Response> {
   const { read } = await requireStore(c);
   const { root } = c.var.home;
-  return c.json(detailOf(await readDossier(read, root, await requireTask(read, id)), root, c.var.mask));
+  const detail = detailOf(await readDossier(read, root, await requireTask(read, id)), root, c.var.mask);
+  return c.json({ ...detail, why: aimed(c.var.site, undefined, detail.why) });
 }
 
 export const board = new Hono<DashboardEnv>()
@@ -64,23 +66,27 @@ export const board = new Hono<DashboardEnv>()
     const db = (await c.var.site.store())?.read;
     const size = query.status ? PAGE : IN_A_COLUMN;
     const isImportPending = (await unimportedTasks(root, db)).length > 0;
-    const common = { profiles: listProfiles(root), offset: query.offset, size, isImportPending };
-    if (!db) return c.json<BoardView>({ ...common, board: DEFAULT_BOARD, boards: [DEFAULT_BOARD], columns: [] });
+    const common = { profiles: listProfiles(root), size, isImportPending };
+    if (!db)
+      return c.json<BoardView>({ ...common, offset: 0, board: DEFAULT_BOARD, boards: [DEFAULT_BOARD], columns: [] });
 
     const { slug } = await readBoard(db, query.board);
     const counts = (await countTasks(db)).filter(({ board }) => board === slug);
+    const countOf = (status: Status): number =>
+      counts.reduce((sum, each) => sum + (each.status === status ? each.count : 0), 0);
+    const start = query.status ? startOfPage(query.offset, countOf(query.status), size) : 0;
     const explainer = new Explainer(db, root);
     const columns: BoardColumn[] = [];
     for (const status of STATUSES) {
-      const count = counts.reduce((sum, each) => sum + (each.status === status ? each.count : 0), 0);
+      const count = countOf(status);
       const isShown = count > 0 && (query.status ? status === query.status : status !== "archived");
       const tasks: BoardColumn["tasks"] = [];
-      for (const task of isShown ? await readColumn(db, slug, status, query.offset, size) : [])
+      for (const task of isShown ? await readColumn(db, slug, status, start, size) : [])
         tasks.push({ ...cardOf(task), stuck: (await explainer.stuck(task))[0] });
       columns.push({ status, count, tasks });
     }
     const boards = (await listBoards(db)).map((each) => each.slug);
-    return c.json<BoardView>({ ...common, board: slug, boards, columns });
+    return c.json<BoardView>({ ...common, offset: start, board: slug, boards, columns });
   })
   .post("/tasks", async (c) => {
     const { site, home } = c.var;

@@ -14,8 +14,12 @@ export function hasWords(words: string, ...texts: unknown[]): boolean {
     .every((word) => all.includes(word));
 }
 
-/** Past the end of a list that has shrunk, it gives the last page. */
+/** Past the end of a list that has shrunk, it is that of the last page. */
+export function startOfPage(wanted: number, total: number, size: number): number {
+  return Math.min(wanted, Math.max(0, Math.ceil(total / size) - 1) * size);
+}
+
 export function pageOf<T>(all: readonly T[], wanted: number, size = 50): Paged<T> {
-  const offset = Math.min(wanted, Math.max(0, Math.ceil(all.length / size) - 1) * size);
+  const offset = startOfPage(wanted, all.length, size);
   return { items: all.slice(offset, offset + size), offset, size, total: all.length };
 }

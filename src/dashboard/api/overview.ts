@@ -1,13 +1,13 @@
 import { Hono } from "hono";
 import { UserError } from "../../base/errors.ts";
-import { type Aim, createAim } from "../../doctor/aim.ts";
 import { type ProfileStatus, readStatus } from "../../health/status.ts";
 import { webhookUrlOf } from "../../home/node-files.ts";
-import { expandTilde, homeOf } from "../../home/paths.ts";
+import { homeOf } from "../../home/paths.ts";
 import { lastAnswered } from "../../ledger/browse.ts";
 import type { Db } from "../../store/store.ts";
 import { type DashboardEnv, profilesOf } from "../context.ts";
 import type { Site } from "../site.ts";
+import { aimed } from "./aim.ts";
 import type { Overview, ProfileOverview } from "./overview.types.ts";
 import { verdictOn } from "./overview-verdict.ts";
 
@@ -23,20 +23,17 @@ export const overview = new Hono<DashboardEnv>().get("/overview", async (c) => {
       throw error;
     });
   const verdict = verdictOn(profiles);
-  const detail = aimAt(site)(verdict.detail, c.req.query("profile"));
+  const detail = aimed(site, c.req.query("profile"), verdict.detail);
   return c.json<Overview>({ now: Date.now(), verdict: { ...verdict, detail }, profiles });
 });
-
-/** A command on the page is pasted into a terminal that knows nothing of this home. */
-function aimAt({ home: { root } }: Site): Aim {
-  return createAim(root, { namesHome: root !== expandTilde("~/.kerux") });
-}
 
 async function readProfile(site: Site, profile: string, ledger: Db | Error | undefined): Promise<ProfileOverview> {
   const status = await readStatus(homeOf(site.home.root, profile), ledger);
   const lastSuccess = ledger && !(ledger instanceof Error) ? await lastAnswered(ledger, profile) : null;
-  const aim = aimAt(site);
-  const incidents = status.incidents.map((incident) => ({ ...incident, remedy: aim(incident.remedy, profile) }));
+  const incidents = status.incidents.map((incident) => ({
+    ...incident,
+    remedy: aimed(site, profile, incident.remedy),
+  }));
   return { ...describe({ ...status, incidents }), lastSuccess, settingsFault: site.faultOf(profile) ?? null };
 }
 

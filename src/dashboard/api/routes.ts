@@ -13,12 +13,14 @@ import { maskSetting } from "../../home/shown-settings.ts";
 import { countRoute } from "../../ledger/inbox.ts";
 import { masked } from "../../sessions/transcript.ts";
 import { type DashboardEnv, HttpError, readBody, readQuery } from "../context.ts";
+import type { Site } from "../site.ts";
+import { aimed } from "./aim.ts";
 import { maskLinks } from "./links.ts";
 import { hasWords, listQuery, pageOf } from "./lists.ts";
 import type { Remark } from "./lists.types.ts";
 import type { DryRunView, RouteDetail, RouteList, RouteRow } from "./routes.types.ts";
 
-function describer(setup: Setup): (route: Route) => RouteRow {
+function describer(site: Site, setup: Setup): (route: Route) => RouteRow {
   const { settings, home } = setup;
   const skillProblems = setup.skillProblems();
   return (route) => {
@@ -39,7 +41,7 @@ function describer(setup: Setup): (route: Route) => RouteRow {
       events,
       skills,
       deliver,
-      ...masked({ description, notices, prompt: oneLine(prompt, 200) }, maskLinks),
+      ...masked({ description, notices: aimed(site, home.profile, notices), prompt: oneLine(prompt, 200) }, maskLinks),
     };
   };
 }
@@ -56,15 +58,16 @@ function sharedNotices({ settings, home, brokenFiles, routes }: Setup): Remark[]
 
 export const routes = new Hono<DashboardEnv>()
   .get("/", (c) => {
+    const { site, home } = c.var;
     const { text, offset } = readQuery(c, listQuery);
-    const setup = c.var.site.setup(c.var.home.profile);
+    const setup = site.setup(home.profile);
     const page = pageOf(
       [...setup.routes.values()].filter(({ name, state }) => hasWords(text, name, state)),
       offset,
     );
     return c.json<RouteList>({
-      routes: { ...page, items: page.items.map(describer(setup)) },
-      notices: sharedNotices(setup),
+      routes: { ...page, items: page.items.map(describer(site, setup)) },
+      notices: aimed(site, home.profile, sharedNotices(setup)),
     });
   })
   .get("/:name", async (c) => {
@@ -77,7 +80,7 @@ export const routes = new Hono<DashboardEnv>()
     const db = (await site.store())?.read;
     const { pending = 0, parked = 0 } = db ? await countRoute(db, open?.profile ?? home.profile, "webhook", name) : {};
     return c.json<RouteDetail>({
-      ...{ ...describer(setup)(route), pending, parked, hasScript: !!open?.script },
+      ...{ ...describer(site, setup)(route), pending, parked, hasScript: !!open?.script },
       written: stringify(masked(maskSetting(route.written, [], setup.settings), maskLinks)),
       sample: open && { event: eventFor(open, undefined), payload: JSON.stringify(SAMPLE, null, 2) },
     });

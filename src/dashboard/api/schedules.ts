@@ -12,6 +12,7 @@ import { runningGateway } from "../../home/owner.ts";
 import type { Settings } from "../../home/settings.ts";
 import { Ledger } from "../../ledger/ledger.ts";
 import { type Call, type DashboardEnv, HttpError, readQuery, requireStore } from "../context.ts";
+import { aimed } from "./aim.ts";
 import { guestsOf } from "./chat/guests.ts";
 import { hasWords, listQuery, offset, pageOf } from "./lists.ts";
 import type { JobDetail, JobList, JobRow, RunList } from "./schedules.types.ts";
@@ -49,16 +50,22 @@ function findJob(settings: Settings, id: string): JobView {
   }
 }
 
+/** Why no job fires, where there is one. */
+function faultsOf({ var: { site, home } }: Call, settings: Settings): string[] {
+  const { jobs, faults } = schedulerStatus(settings);
+  return jobs > 0 ? aimed(site, home.profile, faults) : [];
+}
+
 export const schedules = new Hono<DashboardEnv>()
   .get("/", (c) => {
     const query = readQuery(c, listQuery);
     const settings = settingsOf(c);
     const found = listJobs(settings, true).filter(({ id, name }) => hasWords(query.text, id, name));
     const page = pageOf(found, query.offset);
-    const { jobs, faults } = schedulerStatus(settings);
+
     return c.json<JobList>({
       jobs: { ...page, items: page.items.map((job) => jobRow(job, settings)) },
-      faults: jobs > 0 ? faults : [],
+      faults: faultsOf(c, settings),
     });
   })
   .get("/runs", async (c) => {
@@ -81,7 +88,7 @@ export const schedules = new Hono<DashboardEnv>()
       ...{ prompt: textOf(job.prompt), script: textOf(job.script), skills: textOf(job.skills) },
       ...{ deliver: textOf(job.deliver) ?? "local", model: textOf(job.model) },
       repeats: times ? `${completed} of ${times}` : undefined,
-      faults: job.enabled ? schedulerStatus(settings).faults : [],
+      faults: job.enabled ? faultsOf(c, settings) : [],
     });
   })
   .post("/jobs/:id/:change{pause|resume}", async (c) => {

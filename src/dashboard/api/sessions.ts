@@ -10,6 +10,7 @@ import { searchIndexOf } from "../../sessions/search/index.ts";
 import { readBeside } from "../../sessions/transcript.ts";
 import { type DashboardEnv, HttpError, readBody, readQuery, requireStore } from "../context.ts";
 import type { Site } from "../site.ts";
+import { aimed } from "./aim.ts";
 import { guestsOf } from "./chat/guests.ts";
 import { PAGE, readPage, requireSession, sessionRow, toSaid } from "./chat/transcript.ts";
 import { updatesOf } from "./chat/updates.ts";
@@ -45,7 +46,7 @@ export const sessions = new Hono<DashboardEnv>()
       sessions: found.slice(0, PAGE).map(sessionRow),
       hasMore: found.length > PAGE,
       sources: (db ? await totalsBySource(db, profile) : []).map((totals) => totals.source),
-      notice: await importNotice(home, db),
+      notice: aimed(site, profile, await importNotice(home, db)),
     });
   })
   .get("/search", async (c) => {

@@ -5,6 +5,7 @@ import type { Settings } from "../../home/settings.ts";
 import { listSettings } from "../../home/shown-settings.ts";
 import { masked } from "../../sessions/transcript.ts";
 import { type DashboardEnv, readQuery } from "../context.ts";
+import { aimed } from "./aim.ts";
 import { maskLinks } from "./links.ts";
 import { hasWords, listQuery, pageOf } from "./lists.ts";
 import type { SettingRow, SettingsView } from "./settings.types.ts";
@@ -29,7 +30,8 @@ export const settings = new Hono<DashboardEnv>().get("/", (c) => {
   const set = all.filter(({ source }) => source !== "default");
   return c.json<SettingsView>({
     file: home.config,
-    notices: masked(reviewHome(home).slice(0, MOST_NOTICES), maskLinks),
+    setCommand: aimed(site, home.profile, "`kerux config set KEY VALUE`"),
+    notices: aimed(site, home.profile, masked(reviewHome(home).slice(0, MOST_NOTICES), maskLinks)),
     settings: setup && pageOf(show === "set" ? set : all, offset, PAGE),
     counts: { set: set.length, all: all.length },
   });

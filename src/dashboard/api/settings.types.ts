@@ -10,6 +10,8 @@ export interface SettingRow {
 
 export interface SettingsView {
   file: string;
+  /** How to change one of these settings, in backticks. */
+  setCommand: string;
   notices: Remark[];
   /** Undefined while the files cannot be read. A notice says why. */
   settings: Paged<SettingRow> | undefined;

@@ -5,6 +5,7 @@ import type { Setup } from "../../gateway/setup.ts";
 import { type Skill, SkillLibrary } from "../../skills/library.ts";
 import { skillJson, withText } from "../../skills/view.ts";
 import { type DashboardEnv, HttpError, readQuery } from "../context.ts";
+import { aimed } from "./aim.ts";
 import { hasWords, listQuery, pageOf } from "./lists.ts";
 import type { SkillDetail, SkillGroup, SkillList } from "./skills.types.ts";
 
@@ -37,7 +38,7 @@ export const skills = new Hono<DashboardEnv>()
       missing: setup
         .skillProblems()
         .slice(0, MOST_LISTED)
-        .map(({ evidence }) => evidence),
+        .map(({ evidence }) => aimed(c.var.site, c.var.home.profile, evidence)),
     });
   })
   .get("/:name", (c) => {

@@ -12,5 +12,5 @@ export { Markdown } from "./markdown.tsx";
 export type { Page, PageProps } from "./page.ts";
 export { Empty, Loaded, Loading, Notice } from "./states.tsx";
 export { type Column, Table } from "./table.tsx";
-export { Code, CopyButton, Diff, Prose, Time } from "./text.tsx";
+export { ActionText, Code, CopyButton, Diff, Prose, Time } from "./text.tsx";
 export { toast, useAction } from "./toast.tsx";

@@ -89,6 +89,12 @@ export function Code({ text, label = "text", copies = text }: { text: string; la
   );
 }
 
+/** What is to be approved. Characters that draw nothing, or turn the text around, are spelled out so that they hide nothing. */
+export function ActionText({ text }: { text: string }) {
+  const spelled = text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`);
+  return <Code text={spelled} label="the action" />;
+}
+
 function classOfLine(line: string): string | undefined {
   if (/^(@@|\+\+\+ |--- )/.test(line)) return "hunk";
   return { "+": "added", "-": "removed" }[line.charAt(0)];

@@ -22,7 +22,7 @@ function Part({ part: { name, fault, lastSuccess }, note, children }: PartProps)
     <li class={`part ${tone}`}>
       <span class="light" role="img" aria-label={word} title={word} />
       <div class="grow">
-        <p class="clip" title={`${name}: ${note}`}>
+        <p class="clip two" title={`${name}: ${note}`}>
           <strong>{name}</strong> <span class="muted small">{note}</span>
         </p>
         {fault && <p class="toned small">Failing: {fault}</p>}

@@ -179,7 +179,7 @@ function Details({ finding, onResult }: Reporting & { finding: ShownFinding }) {
   const lines = (texts: string[]) =>
     texts.length > 0 &&
     texts.map((text) => (
-      <p key={text} class="mono">
+      <p key={text} class="mono evidence">
         {text}
       </p>
     ));
@@ -214,7 +214,7 @@ function Shown({ offer: { summary, diff, files } }: { offer: Offer }) {
       {files.length > 0 && (
         <p class="muted small">
           <Prose
-            text={`${files.map((file) => `\`${file}\``).join(", ")} is backed up first. The doctor then checks again, and rolls back a repair that did not help.`}
+            text={`The doctor backs up ${files.map((file) => `\`${file}\``).join(", ")}. It checks again afterwards, and rolls back a repair that did not help.`}
           />
         </p>
       )}

@@ -102,7 +102,7 @@ function Route({ name }: { name: string }) {
         lead={data?.description}
         back={{ href: href(["routes"]), label: "Routes" }}
       >
-        <a class="button" href={href(["inbox"], { route: name })}>
+        <a class="button" href={href(["inbox"], { source: "webhook", route: name })}>
           Its messages
         </a>
       </PageHeader>

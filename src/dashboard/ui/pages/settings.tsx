@@ -15,16 +15,15 @@ import {
 } from "../kit/index.ts";
 import { Filter, Pages, Remarks } from "./parts.tsx";
 
-const LEAD = "Secrets are masked. `kerux config set KEY VALUE` changes a setting, and the gateway picks it up.";
-
 export function Settings({ query: { q, offset, show = "set" } }: PageProps) {
   const view = useApi<SettingsView>("/api/settings", {
     query: { profile: useProfile(), text: q, offset, show },
     every: 10_000,
   });
+  const howToSet = view.data ? `${view.data.setCommand} changes a setting, and the gateway picks it up.` : "";
   return (
     <>
-      <PageHeader title="Settings" lead={<Prose text={LEAD} />} />
+      <PageHeader title="Settings" lead={<Prose text={`Secrets are masked. ${howToSet}`} />} />
       <Loaded from={view}>
         {({ file, notices, settings, counts }) => {
           const infos = notices.filter(({ level }) => level === "info");

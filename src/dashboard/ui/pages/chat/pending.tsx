@@ -1,6 +1,6 @@
 import { Fragment } from "preact";
 import type { ChatState, OpenQuestion, OpenTurn } from "../../../api/sessions.types.ts";
-import { Button, Code, href, Notice, Time, useAction } from "../../kit/index.ts";
+import { ActionText, Button, href, Notice, Time, useAction } from "../../kit/index.ts";
 import { Asked } from "./messages.tsx";
 
 const APPROVALS: Record<string, string> = {
@@ -60,7 +60,7 @@ function QuestionView({ question, onAnswer }: Required<Pick<PendingProps, "onAns
   return (
     <section class={`question stack tight ${isApproval ? "warn" : "busy"}`} aria-label="Question">
       <strong class="lines">{isApproval ? `This needs your approval: ${text}` : text}</strong>
-      {action && <Code text={action} label="the action" />}
+      {action && <ActionText text={action} />}
       <div class="row">
         {choices.map((choice, at) => (
           <Button
