@@ -25,8 +25,10 @@ if (!(days >= 2 && turns >= 100 * days)) {
   console.error("--days must be at least 2, and --turns at least 100 for each day.");
   process.exit(2);
 }
+/** The gateway's doctor waits for a minute of time awake, to which a skip adds two seconds. */
+const FEWEST_STEPS = 40;
 /** A step is some bursts and then a skip: an hour, or longer when the turns are too few for that. */
-const steps = 10 * Math.ceil(Math.min(days * 24, turns / 10) / 10);
+const steps = Math.max(FEWEST_STEPS, 10 * Math.ceil(Math.min(days * 24, turns / 10) / 10));
 const stepMs = Math.ceil((days * 24 * HOUR) / steps);
 
 const home = new Home();
@@ -47,7 +49,6 @@ function configure(day) {
     // The default of 30 days, in a run of 35.
     storage: { keep_payloads: `${Math.floor((days * 24 * 6) / 7)}h`, keep_snapshots: 1 },
     logging: { max_size_mb: 1, backup_count: 2 },
-    // It is counted in time awake, to which a skip adds two seconds.
     alerts: { doctor_every: "1m" },
   });
 }
