@@ -1,7 +1,6 @@
 import { createReadStream, existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import type { Level } from "../base/log-record.ts";
-import { parseLevel } from "../base/log-record.ts";
+import { type Level, parseLevel } from "../base/log-record.ts";
 import { formatLocalTime, HOUR, SECOND } from "../base/time.ts";
 import type { Home } from "../home/paths.ts";
 
@@ -55,7 +54,7 @@ export function logFiles(home: Home, since: number): string[] {
     .map((name) => join(folder, name));
 }
 
-export interface Block {
+interface Block {
   /** Whole lines, one character for each byte, without NULs. Decoding only the lines that are kept is much quicker. */
   lines: string[];
   firstLine: number;
@@ -63,7 +62,7 @@ export interface Block {
 }
 
 /** A log of any size, in constant memory. */
-export async function* readBlocks(path: string): AsyncGenerator<Block> {
+async function* readBlocks(path: string): AsyncGenerator<Block> {
   let rest = "";
   let firstLine = 1;
   for await (const chunk of createReadStream(path, {
@@ -86,7 +85,7 @@ function withoutNuls(text: string): string {
   return text.includes("\0") ? text.replace(TORN_LINE, "").replace(/\0+/g, "") : text;
 }
 
-export function decodeLine(line: string): string {
+function decodeLine(line: string): string {
   return Buffer.from(line.slice(0, LONGEST_LINE), "latin1").toString();
 }
 

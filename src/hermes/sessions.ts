@@ -1,6 +1,7 @@
-import { statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { readText } from "../base/files.ts";
+import { hasCode, isSystemError } from "../base/errors.ts";
+import { UnreadableFile } from "../base/files.ts";
 import { parseJsonObject } from "../base/json.ts";
 import { asMapping } from "../base/records.ts";
 import type { Connection } from "../base/sqlite.ts";
@@ -20,11 +21,24 @@ export interface SessionRoute {
   keptIn: "file" | "table";
 }
 
+/**
+ * The entries of sessions.json, by route. Not through `readText`, whose limit a busy gateway's index outgrows.
+ * @throws UserError
+ */
+export function readRouteIndex(home: Home): [key: string, entry: unknown][] {
+  const path = routesFile(home);
+  try {
+    const index = parseJsonFile(path, new TextDecoder().decode(readFileSync(path)));
+    return Object.entries(index).filter(([key]) => !key.startsWith("_"));
+  } catch (error) {
+    if (hasCode(error, "ENOENT", "ENOTDIR")) return [];
+    throw isSystemError(error) ? new UnreadableFile(path, `cannot be read (${error.message})`, error) : error;
+  }
+}
+
 /** @throws UserError when sessions.json cannot be read. */
 export function readRoutes(home: Home, db: Connection): SessionRoute[] {
-  const entries = Object.entries(parseJsonFile(routesFile(home), readText(routesFile(home)))).filter(
-    ([key]) => !key.startsWith("_"),
-  );
+  const entries = readRouteIndex(home);
   const hasTable = columnsOf(db, "gateway_routing").length > 0;
   const stored = hasTable
     ? rows<{ session_key: string; entry_json: string }>(db, "SELECT session_key, entry_json FROM gateway_routing")

@@ -27,7 +27,7 @@ export function splitKey(key: string, data: unknown): string[] {
 }
 
 /** What a value typed on the command line means. */
-export function parseTypedValue(key: string, typed: string): unknown {
+function parseTypedValue(key: string, typed: string): unknown {
   const name = key.split(".").at(-1) ?? "";
   const isText =
     isSecretName(name) || /^(prompt|description)$/.test(name) || typeAt(key.split(".")) instanceof z.ZodString;

@@ -1,9 +1,10 @@
-import { existsSync, mkdirSync, rmSync } from "node:fs";
+import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { readText } from "../base/files.ts";
 import { parseJsonObject } from "../base/json.ts";
-import { type Lock, tryLock, waitForLock } from "../base/lock.ts";
+import { type Lock, waitForLock } from "../base/lock.ts";
 import { replaceFile } from "./edit.ts";
+import { isHeld } from "./held.ts";
 import type { Home } from "./paths.ts";
 
 /** What a root home's one dashboard says about itself, once it listens. Only the lock proves that it still runs. */
@@ -46,10 +47,6 @@ export function writeDashboardRun(home: Home, run: DashboardRun): void {
 }
 
 export function runningDashboard(home: Home): DashboardRun | undefined {
-  const path = dashboardFile(home, "lock");
-  if (!existsSync(path)) return undefined;
-  const lock = tryLock(path);
-  lock?.release();
-  const run = lock ? undefined : parseJsonObject(readText(dashboardFile(home, "run.json")) ?? "");
-  return run as DashboardRun | undefined;
+  if (!isHeld(dashboardFile(home, "lock"))) return undefined;
+  return parseJsonObject(readText(dashboardFile(home, "run.json")) ?? "") as DashboardRun | undefined;
 }

@@ -1,5 +1,7 @@
 import type { Env } from "../base/fetch.ts";
+import { MAX_TEXT_FILE_BYTES } from "../base/files.ts";
 import { lineEndingOf } from "./edit.ts";
+import { FileError } from "./yaml.ts";
 
 // `.env` as python-dotenv reads it. The `dotenv` package cuts `a#b`, expands nothing and skips bad lines unseen.
 
@@ -8,6 +10,9 @@ const NAME = /[^\S\n]*(?:export[^\S\n]+)?([^=#\s]+)[^\S\n]*=[^\S\n]*/y;
 const QUOTED = /(?:'((?:\\'|[^'])*)'|"((?:\\"|[^"])*)")[^\S\n]*(?:#[^\n]*)?(?=\n|$)/y;
 const ESCAPES: Record<string, string> = { a: "\x07", b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" };
 const CREDENTIAL = /_(KEY|TOKEN|SECRET)$/;
+/** It also matches one that is never closed, so that a long value is searched only once. */
+const REFERENCE = /\$\{([^}:]*)(?::-([^}]*))?(\})?/g;
+const MAX_LINES = 10_000;
 
 interface Binding {
   name: string;
@@ -65,7 +70,11 @@ function readValue(text: string, start: number, lineEnd: number): { value: strin
   return { value: value.replaceAll("\r\n", "\n"), length: (single ?? double ?? "").length + 2 };
 }
 
-export function parseEnvFile(text: string, outer: Env): EnvFile {
+/** @throws FileError past a limit. */
+export function parseEnvFile(text: string, outer: Env, file = ".env"): EnvFile {
+  if (text.trimEnd().split("\n", MAX_LINES + 1).length > MAX_LINES)
+    throw new FileError(file, { line: MAX_LINES + 1, column: 1 }, "it has more than 10,000 lines");
+  let added = 0;
   const { bindings, badLines } = scan(text.replaceAll("\0", ""));
   const values = new Map<string, string>();
   const lines = new Map<string, number>();
@@ -76,10 +85,14 @@ export function parseEnvFile(text: string, outer: Env): EnvFile {
       warnings.push({ line, message: "this line is not UTF-8 text, so it is skipped; save the file as UTF-8" });
       continue;
     }
-    let expanded = value.replace(
-      /\$\{([^}:]*)(?::-([^}]*))?\}/g,
-      (_, other: string, fallback: string | undefined) => values.get(other) ?? outer[other] ?? fallback ?? "",
-    );
+    let expanded = value.replace(REFERENCE, (whole, other: string, fallback?: string, close?: string) => {
+      if (!close) return whole;
+      const found = values.get(other) ?? (Object.hasOwn(outer, other) ? outer[other] : undefined) ?? fallback ?? "";
+      added += found.length;
+      if (added > MAX_TEXT_FILE_BYTES)
+        throw new FileError(file, { line, column: 1 }, "its variables expand to more than 4 MiB");
+      return found;
+    });
     if (CREDENTIAL.test(name) && /\P{ASCII}/u.test(expanded)) {
       warn("holds characters that are not ASCII, usually from pasting; they are dropped");
       expanded = expanded.replace(/\P{ASCII}/gu, "");

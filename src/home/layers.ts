@@ -42,14 +42,11 @@ export function configLayer(file: string, text: string): Layer {
   const { data, locate, warnings } = parseYaml(text, file);
   if (data !== null && !isMapping(data))
     throw new FileError(file, locate([]), "expected settings in the form `key: value`");
-  const notices = warnings.map(
-    ({ line, message }): Notice => ({ level: "warning", message: `${file}:${line}: ${message}.` }),
-  );
-  return { file, data: data ?? {}, locate, notices };
+  return { file, data: data ?? {}, locate, notices: noticesOf(file, warnings) };
 }
 
 /** @throws FileError with the place of the fault. */
-export function parseJsonText(file: string, text: string): unknown {
+function parseJsonText(file: string, text: string): unknown {
   try {
     return toPlain(parseJson(text));
   } catch (error) {
@@ -70,9 +67,10 @@ export function legacyLayer(file: string): Layer {
 
 export function envLayer(file: string, outer: Env): EnvLayer {
   // Lenient, so that one comment in another encoding does not cost every key. A garbled value is reported.
-  const { values, lines, warnings } = parseEnvFile(readText(file, { lenient: true }) ?? "", outer);
-  const notices = warnings.map(
-    ({ line, message }): Notice => ({ level: "warning", message: `${file}:${line}: ${message}.` }),
-  );
-  return { file, values, lines, notices };
+  const { values, lines, warnings } = parseEnvFile(readText(file, { lenient: true }) ?? "", outer, file);
+  return { file, values, lines, notices: noticesOf(file, warnings) };
+}
+
+function noticesOf(file: string, warnings: readonly { line: number; message: string }[]): Notice[] {
+  return warnings.map(({ line, message }) => ({ level: "warning", message: `${file}:${line}: ${message}.` }));
 }

@@ -4,11 +4,12 @@ import { join } from "node:path";
 import { UserError } from "../base/errors.ts";
 import { readText, UnreadableFile } from "../base/files.ts";
 import { parseJsonObject } from "../base/json.ts";
-import { type Lock, tryLock, waitForLock } from "../base/lock.ts";
+import { type Lock, waitForLock } from "../base/lock.ts";
 import { isLoopback } from "../base/network.ts";
 import { FORGOTTEN_AFTER, FROZEN_AFTER, type NodeReport, type NodeState } from "../base/node-report.ts";
 import { SECOND } from "../base/time.ts";
 import { replaceFile } from "./edit.ts";
+import { isHeld } from "./held.ts";
 import type { Home } from "./paths.ts";
 
 // Each node keeps a copy of its report in the home that the nodes share. It serves whatever has to signal a node, and
@@ -48,7 +49,7 @@ export function removeNodeFiles(home: Home, node: string): void {
 export function sweepNodeFiles(home: Home): void {
   for (const node of namesIn(home)) {
     const writtenAt = statSync(reportOf(home, node), { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
-    if (Date.now() - writtenAt > FORGOTTEN_AFTER && !holdsLock(home, node)) removeNodeFiles(home, node);
+    if (Date.now() - writtenAt > FORGOTTEN_AFTER && !isHeld(nodeLockOf(home, node))) removeNodeFiles(home, node);
   }
 }
 
@@ -58,7 +59,7 @@ export function nodesInHome<Vitals>(home: Home): NodeState<Vitals>[] {
     const report = readReport<Vitals>(home, node);
     if (!report) return [];
     const silentMs = Math.max(0, Date.now() - report.at);
-    const lives = holdsLock(home, node) || (!isOnThisHost(report) && silentMs < TRUSTED_FOR);
+    const lives = isHeld(nodeLockOf(home, node)) || (!isOnThisHost(report) && silentMs < TRUSTED_FOR);
     if (!lives) return silentMs < FORGOTTEN_AFTER ? [{ ...report, leads: false, silentMs, state: "lost" }] : [];
     return [{ ...report, silentMs, state: silentMs < FROZEN_AFTER ? "running" : "frozen" }];
   });
@@ -82,13 +83,6 @@ export function nearestWebhookUrl(nodes: readonly NodeState[]): string | undefin
 function namesIn(home: Home): string[] {
   const files = existsSync(folderOf(home)) ? readdirSync(folderOf(home)) : [];
   return files.filter((file) => file.endsWith(".json")).map((file) => file.slice(0, -".json".length));
-}
-
-function holdsLock(home: Home, node: string): boolean {
-  if (!existsSync(nodeLockOf(home, node))) return false;
-  const lock = tryLock(nodeLockOf(home, node));
-  lock?.release();
-  return !lock;
 }
 
 function readReport<Vitals>(home: Home, node: string): NodeReport<Vitals> | undefined {

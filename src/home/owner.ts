@@ -1,10 +1,11 @@
-import { existsSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { UserError } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
 import { parseJsonObject } from "../base/json.ts";
-import { type Lock, tryLock, waitForLock } from "../base/lock.ts";
+import { type Lock, waitForLock } from "../base/lock.ts";
 import { isLive } from "../base/node-report.ts";
 import { replaceFile } from "./edit.ts";
+import { isHeld } from "./held.ts";
 import { isOnThisHost, nearestWebhookUrl, nodesInHome } from "./node-files.ts";
 import type { Home } from "./paths.ts";
 
@@ -71,10 +72,7 @@ function leadingNode(home: Home): RunInfo | undefined {
 
 /** The gateway that has the profile to itself, with its ledger in kerux.db. */
 export function soleGateway(home: Home): RunInfo | undefined {
-  if (!existsSync(home.lock)) return undefined;
-  const lock = tryLock(home.lock);
-  lock?.release();
-  return lock ? undefined : readRunInfo(home);
+  return isHeld(home.lock) ? readRunInfo(home) : undefined;
 }
 
 function readRunInfo(home: Home): RunInfo {

@@ -36,7 +36,7 @@ import { webSettings } from "./sections/web.ts";
 // Routes, named endpoints and fallbacks are checked one by one where they are used, so that a bad one stops only itself.
 
 export const API_MODES = ["chat_completions", "anthropic_messages", "codex_responses"] as const;
-export const EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
+const EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
 
 const effort = z.preprocess(
   (value) => (value === false ? "none" : String(value).toLowerCase()),

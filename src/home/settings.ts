@@ -1,5 +1,5 @@
 import type { Env } from "../base/fetch.ts";
-import { readText } from "../base/files.ts";
+import { MAX_TEXT_FILE_BYTES, readText } from "../base/files.ts";
 import { asMapping, deepMerge, type KeyPath, leavesOf, type Mapping, nest, valueAt } from "../base/records.ts";
 import { createMask, isSecretName, type Mask, passwordsIn } from "../base/secrets.ts";
 import { usedCredentials } from "./auth-file.ts";
@@ -72,7 +72,7 @@ export function loadSettings(
   const own: Env = Object.assign({}, ...envLayers.map((layer) => layer.values), variables);
   const node = nodeVariables(home, outer);
   const env: Env = { ...topLevelVariables(merged, { ...outer, ...own }), ...outer, ...own, ...node };
-  const expanded = expandVariables(merged, env);
+  const expanded = expandVariables(merged, env, MAX_TEXT_FILE_BYTES);
   const fromEnv = settingsFromEnv(expanded, env, Object.keys(node));
   const overrides = Array.from(fromEnv.variables, ([key, name]) => asMapping(nest(key.split("."), env[name])));
   const data = deepMerge(expanded, ...overrides);
@@ -119,7 +119,8 @@ function nodeVariables(home: Home, outer: Env): Env {
 /** Hermes exports each top-level scalar, so `TELEGRAM_HOME_CHANNEL: 123` works in config.yaml. */
 function topLevelVariables(data: Mapping, env: Env): Env {
   const scalars = Object.entries(data).filter(([name, value]) => ENV_NAME.test(name) && typeof value !== "object");
-  return expandVariables(Object.fromEntries(scalars.map(([name, value]) => [name, String(value)])), env) as Env;
+  const texts = Object.fromEntries(scalars.map(([name, value]) => [name, String(value)]));
+  return expandVariables(texts, env, MAX_TEXT_FILE_BYTES) as Env;
 }
 
 /** `data` holds variables and settings together, so that a `key_env` can be followed to its key. */

@@ -1,46 +1,31 @@
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, parseDocument, type ScalarTag, visit } from "yaml";
+import {
+  type Alias,
+  Composer,
+  type CST,
+  type Document,
+  isAlias,
+  isCollection,
+  isMap,
+  isNode,
+  isPair,
+  isScalar,
+  isSeq,
+  Lexer,
+  LineCounter,
+  Parser,
+  visit,
+} from "yaml";
 import { messageOf, UserError } from "../base/errors.ts";
+import { MAX_TEXT_FILE_BYTES } from "../base/files.ts";
 import type { KeyPath } from "../base/records.ts";
 import { isSecretName } from "../base/secrets.ts";
-import { lineAndColumn } from "../base/text.ts";
+import { INTEGER, PYYAML_SCALARS } from "./yaml-scalars.ts";
 
-// The library's YAML 1.1 mode is not PyYAML's (`y`, `n`, `1e3`), so plain scalars are resolved here.
-// Dates stay text, and so does an integer too large for a number: both are then exact.
-
-function scalar(type: string, test: RegExp, resolve: (source: string) => unknown): ScalarTag {
-  return { tag: `tag:yaml.org,2002:${type}`, default: true, test, resolve };
-}
-
-function unsigned(source: string): [negative: boolean, digits: string] {
-  return [source.startsWith("-"), source.replace(/^[-+]|_/g, "")];
-}
-
-function toInteger(source: string): number | string {
-  const [negative, digits] = unsigned(source);
-  const size = digits.includes(":")
-    ? digits.split(":").reduce((sum, place) => sum * 60n + BigInt(place), 0n)
-    : BigInt(digits.replace(/^0(?=\d)/, "0o"));
-  const value = negative ? -size : size;
-  return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
-}
-
-function toFloat(source: string): number {
-  const [negative, digits] = unsigned(source);
-  const size = /inf/i.test(digits) ? Infinity : digits.split(":").reduce((sum, place) => sum * 60 + Number(place), 0);
-  return negative ? -size : size;
-}
-
-const INTEGER = /^[-+]?(?:0b[01_]+|0[0-7_]+|0|[1-9][\d_]*|0x[\da-fA-F_]+|[1-9][\d_]*(?::[0-5]?\d)+)$/;
-const FLOAT =
-  /^(?:[-+]?\d[\d_]*\.[\d_]*(?:[eE][-+]\d+)?|\.\d[\d_]*(?:[eE][-+]\d+)?|[-+]?\d[\d_]*(?::[0-5]?\d)+\.[\d_]*|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))$/;
-
-const PYYAML_SCALARS = [
-  scalar("null", /^(?:~|null|Null|NULL|)$/, () => null),
-  scalar("bool", /^(?:yes|Yes|YES|true|True|TRUE|on|On|ON)$/, () => true),
-  scalar("bool", /^(?:no|No|NO|false|False|FALSE|off|Off|OFF)$/, () => false),
-  scalar("int", INTEGER, toInteger),
-  scalar("float", FLOAT, toFloat),
-];
+// Real files are far below these. Past them, parsing would hold up the gateway or overflow the stack.
+const MAX_TOKENS = 200_000;
+const MAX_DEPTH = 100;
+const MAX_ALIASES = 10_000;
+const TOO_DEEP = `YAML nested deeper than ${MAX_DEPTH} levels`;
 
 export interface Place {
   line: number;
@@ -67,27 +52,93 @@ export interface YamlFile {
   locate(path: KeyPath): Place;
 }
 
+type Refuse = (offset: number, problem: string) => never;
+
 /** @throws FileError */
 export function parseYaml(text: string, file: string): YamlFile {
-  const document = parseDocument(text, {
+  const lines = new LineCounter();
+  const placeAt = (offset: number): Place => {
+    const { line, col } = lines.linePos(offset);
+    return { line, column: col };
+  };
+  const placeOf = (node: unknown): Place => placeAt(offsetOf(node));
+  const refuse: Refuse = (offset, problem) => {
+    throw new FileError(file, placeAt(offset), problem);
+  };
+
+  const composer = new Composer({
     schema: "failsafe",
     customTags: PYYAML_SCALARS,
     merge: true,
     uniqueKeys: false,
-    prettyErrors: false,
-    // Not "silent", which would also drop the error for a second document.
-    logLevel: "error",
+    logLevel: "silent",
   });
+  const [first, second] = composer.compose(tokensOf(text, lines, refuse), true, text.length);
+  // An empty text gives a document too.
+  const document = first as Document.Parsed;
   const fault = document.errors[0] ?? document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
-  if (fault) throw new FileError(file, lineAndColumn(text, fault.pos[0]), `invalid YAML: ${explain(fault)}`);
+  if (fault) refuse(fault.pos[0], `invalid YAML: ${explain(fault)}`);
+  if (second) refuse(second.range[0], "invalid YAML: a second document starts here; remove the --- line");
+  checkExpansion(document, refuse);
 
-  const placeOf = (node: unknown): Place => lineAndColumn(text, (isNode(node) && node.range?.[0]) || 0);
+  let data: unknown;
+  try {
+    data = document.toJS({ maxAliasCount: -1 });
+  } catch (error) {
+    // Such as a merge of something that is no mapping.
+    refuse(0, `invalid YAML: ${messageOf(error).split("\n")[0]}`);
+  }
+  return { data, document, warnings: warningsIn(document, placeOf), locate: (path) => placeOf(nodeAt(document, path)) };
+}
+
+function offsetOf(node: unknown): number {
+  return (isNode(node) && node.range?.[0]) || 0;
+}
+
+/** What `Parser.parse` yields, but it stops at a limit. */
+function* tokensOf(text: string, lines: LineCounter, refuse: Refuse): Generator<CST.Token> {
+  const parser = new Parser(lines.addNewLine);
+  lines.addNewLine(0);
+  let count = 0;
+  for (const lexeme of new Lexer().lex(text)) {
+    yield* parser.next(lexeme);
+    if (++count > MAX_TOKENS) refuse(parser.offset, "YAML longer than 200,000 tokens, which is about 25,000 keys");
+    // The stack also holds the document and a scalar.
+    if (parser.stack.length > MAX_DEPTH + 2) refuse(parser.offset, TOO_DEEP);
+  }
+  yield* parser.end();
+}
+
+/** Measures the data as its users will walk it, with every alias spelt out. The library's count misses empty lists and long texts. */
+function checkExpansion(document: Document, refuse: Refuse): void {
+  const anchors = new Map<string, unknown>();
+  const targets = new Map<Alias, unknown>();
+  let [aliases, values, characters] = [0, 0, 0];
+  const walk = (node: unknown, depth: number, via?: Alias): void => {
+    const stop = (problem: string): never => refuse(offsetOf(via ?? node), problem);
+    if (isPair(node)) {
+      for (const part of [node.key, node.value]) walk(part, depth, via);
+    } else if (isAlias(node)) {
+      // An anchor may be defined again, and an alias means the last one above it.
+      if (!via) targets.set(node, anchors.get(node.source));
+      if (++aliases > MAX_ALIASES) stop("YAML aliases are used more than 10,000 times, counting those inside others");
+      walk(targets.get(node) ?? stop("invalid YAML: put a value that starts with * in quotes"), depth, via ?? node);
+    } else if (isNode(node)) {
+      if (node.anchor && !via) anchors.set(node.anchor, node);
+      if (isScalar(node)) characters += node.source?.length ?? 0;
+      if (++values > MAX_TOKENS || characters > MAX_TEXT_FILE_BYTES)
+        stop("YAML aliases expand to more than 200,000 values or 4 MiB");
+      if (!isCollection(node)) return;
+      if (depth > MAX_DEPTH) stop(via ? `${TOO_DEEP}, or an alias that contains itself` : TOO_DEEP);
+      for (const item of node.items) walk(item, depth + 1, via);
+    }
+  };
+  walk(document.contents, 1);
+}
+
+function warningsIn(document: Document, placeOf: (node: unknown) => Place): YamlFile["warnings"] {
   const warnings: YamlFile["warnings"] = [];
   visit(document, {
-    Alias(_, node) {
-      if (!node.resolve(document))
-        throw new FileError(file, placeOf(node), "invalid YAML: put a value that starts with * in quotes");
-    },
     Map(_, { items }) {
       const seen = new Set<string>();
       for (const { key } of items) {
@@ -108,20 +159,11 @@ export function parseYaml(text: string, file: string): YamlFile {
       if (isOddBase || isSecretName(String(key))) warnings.push({ ...placeOf(value), kind: "number", message });
     },
   });
-
-  try {
-    const data: unknown = document.toJS({ maxAliasCount: 10_000 });
-    // Throws on an alias that contains itself, which nothing could walk.
-    JSON.stringify(data);
-    return { data, document, warnings, locate: (path) => placeOf(nodeAt(document, path)) };
-  } catch (error) {
-    throw new FileError(file, placeOf(undefined), `invalid YAML: ${messageOf(error).split("\n")[0]}`);
-  }
+  return warnings;
 }
 
 function explain({ code, message }: { code: string; message: string }): string {
   if (code === "BLOCK_AS_IMPLICIT_KEY") return 'check the indentation, and put a value that holds ": " in quotes';
-  if (code === "MULTIPLE_DOCS") return "a second document starts here; remove the --- line";
   if (code === "TAG_RESOLVE_FAILED") return "put a value that starts with ! in quotes";
   // Some of the library's messages end in the offending text.
   return message.replace(/(?<! ): .*$|(?<=Invalid escape sequence).*$/s, "");

@@ -41,7 +41,7 @@ export interface SourceSkill {
   files: SourceFile[];
 }
 
-export function withoutCredentials(text: string): string {
+function withoutCredentials(text: string): string {
   return text.replace(/(https?:\/\/)[^\s/@]+@/g, `$1${MASK}@`);
 }
 

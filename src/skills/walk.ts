@@ -34,7 +34,7 @@ export function walk(root: string): Walk {
       for (const entry of entries) {
         const path = relative ? `${relative}/${entry.name}` : entry.name;
         const isLink = entry.isSymbolicLink();
-        if (!(isLink ? leadsToFolder(join(root, path)) : entry.isDirectory())) result.files.push(path);
+        if (!(isLink ? statOrNothing(join(root, path)) === "folder" : entry.isDirectory())) result.files.push(path);
         else if (!SKIPPED.has(entry.name) && !(isSkill && SUPPORT_FOLDERS.includes(entry.name))) {
           visit(path, [...ancestors, real], isLink ? undefined : join(real, entry.name));
         }
@@ -46,10 +46,6 @@ export function walk(root: string): Walk {
   if (statOrNothing(root)) visit("", []);
   result.files.sort();
   return result;
-}
-
-function leadsToFolder(link: string): boolean {
-  return statOrNothing(link) === "folder";
 }
 
 function statOrNothing(path: string): "folder" | "other" | undefined {

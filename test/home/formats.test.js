@@ -19,6 +19,7 @@ describe("YAML as PyYAML reads it", () => {
     ["[-1001234567890123456789, 2026-04-28, ~, Null, '1']", ["-1001234567890123456789", "2026-04-28", null, null, "1"]],
     ["a: {x: 1}\na: {z: 2}", { a: { z: 2 } }],
     ["a: &b {x: 1, z: 1}\nc:\n  z: 2\n  <<: *b", { a: { x: 1, z: 1 }, c: { x: 1, z: 2 } }],
+    ["a: &x 1\nb: &y [*x]\nc: &x 2\nd: [*x, *y]", { a: 1, b: [1], c: 2, d: [2, [1]] }],
     ["prompt: {message}\nempty:", { prompt: { message: null }, empty: null }],
     ["a: [\n  1,\n]\nb: !!str 5", { a: [1], b: "5" }],
   ])("%j", ([text, expected]) => {
@@ -33,7 +34,8 @@ describe("YAML as PyYAML reads it", () => {
     ['a: 1\nsecret: "x" hunter2', /f:2:13/],
     ["a: 1\nsecret: |hunter2", /f:2:/],
     ["a: 1\n---\nb: 2", /f:2:1: .*second document/],
-    ["a: &a [*a]", /invalid YAML/],
+    ["a: &a [*a]", /f:1:8: .*contains itself/],
+    ["a: 1\nb:\n  <<: hunter2", /invalid YAML: Merge sources/],
   ])("%j fails with its place, and without quoting the file", ([text, message]) => {
     expect(() => read(text)).toThrow(message);
     expect(() => read(text)).not.toThrow(/hunter2/);

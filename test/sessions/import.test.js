@@ -264,7 +264,7 @@ test("of a 0.11 session the longer copy wins, and a bad line costs only itself",
         messages: 6,
         new_messages: fresh,
         problems: [
-          expect.stringContaining("sessions.json is not a JSON object"),
+          expect.stringMatching(/sessions\.json:1:3: invalid JSON.*begin new sessions/),
           expect.stringMatching(/only-file.jsonl has 1 line .* line 3/),
         ],
       },

@@ -1,5 +1,4 @@
-import { readFileSync } from "node:fs";
-import { hasCode, isSystemError } from "../../base/errors.ts";
+import { UserError } from "../../base/errors.ts";
 import { parseJsonObject } from "../../base/json.ts";
 import { asMapping, type Mapping } from "../../base/records.ts";
 import type { Home } from "../../home/paths.ts";
@@ -7,7 +6,7 @@ import { DELETED, readMark } from "../../sessions/marks.ts";
 import { currentSession, endSession, readSession, sessionKey, updateSession } from "../../sessions/records.ts";
 import { saveCursor } from "../../store/cursors.ts";
 import type { Db } from "../../store/store.ts";
-import { routesFile } from "../sessions.ts";
+import { readRouteIndex } from "../sessions.ts";
 import { placeOf } from "./session.ts";
 import type { StateFile } from "./state.ts";
 
@@ -31,9 +30,7 @@ export interface Route {
 
 /** Later versions keep routes in a table, which wins over its mirror in sessions.json. */
 export function readRouting(home: Home, state: StateFile | undefined, problems: string[]): Route[] {
-  const entries = new Map(
-    Object.entries(readIndex(routesFile(home), problems)).filter(([key]) => !key.startsWith("_")),
-  );
+  const entries = new Map(readIndex(home, problems));
   // A home that has been moved has rows for its old place too.
   const rows = [...(state?.all("gateway_routing", ROUTING_SHAPE) ?? [])];
   for (const { session_key, entry_json } of rows.sort((a, b) => Number(a.updated_at) - Number(b.updated_at))) {
@@ -47,17 +44,13 @@ export function readRouting(home: Home, state: StateFile | undefined, problems: 
   });
 }
 
-/** Not through `readText`, whose limit a busy gateway's index outgrows. */
-function readIndex(path: string, problems: string[]): Mapping {
-  const lost = "so its chats begin new sessions. Mend it and import again.";
+function readIndex(home: Home, problems: string[]): [string, unknown][] {
   try {
-    const index = parseJsonObject(readFileSync(path, "utf8").trim() || "{}");
-    if (!index) problems.push(`${path} is not a JSON object, ${lost}`);
-    return index ?? {};
+    return readRouteIndex(home);
   } catch (error) {
-    if (!isSystemError(error)) throw error;
-    if (!hasCode(error, "ENOENT")) problems.push(`${path} cannot be read (${error.message}), ${lost}`);
-    return {};
+    if (!(error instanceof UserError)) throw error;
+    problems.push(`${error.message}, so its chats begin new sessions. Mend it and import again.`);
+    return [];
   }
 }
 
