@@ -93,10 +93,13 @@ export function parseEnvFile(text: string, outer: Env, file = ".env"): EnvFile {
         throw new FileError(file, { line, column: 1 }, "its variables expand to more than 4 MiB");
       return found;
     });
+    if (/\p{Cf}/u.test(name)) warn("has an invisible character in its name, usually from pasting; type the name again");
     if (CREDENTIAL.test(name) && /\P{ASCII}/u.test(expanded)) {
       warn("holds characters that are not ASCII, usually from pasting; they are dropped");
       expanded = expanded.replace(/\P{ASCII}/gu, "");
     }
+    if (/^[“‘„].*[”’“]$/s.test(expanded))
+      warn("is in curly quotes, which count as part of the value; use straight ones");
     if (/[A-Z]_(API_KEY|TOKEN|SECRET)=./.test(value))
       warn("seems to run into a second setting; put each on its own line");
     values.set(name, expanded);

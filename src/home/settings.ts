@@ -4,6 +4,7 @@ import { asMapping, deepMerge, type KeyPath, leavesOf, type Mapping, nest, value
 import { createMask, isSecretName, type Mask, passwordsIn } from "../base/secrets.ts";
 import { usedCredentials } from "./auth-file.ts";
 import { settingsFromEnv } from "./env-settings.ts";
+import { reviewHermesExtras } from "./hermes-review.ts";
 import { reviewKeys, reviewValues } from "./key-review.ts";
 import { configLayer, envLayer, legacyLayer, type Notice, settingsFiles } from "./layers.ts";
 import { databaseUrlOf, URL_VARIABLE } from "./ledger-place.ts";
@@ -101,6 +102,7 @@ export function loadSettings(
       ...shapes.flatMap(spellingNotices),
       ...reviewValues(data, parsed.data),
       ...reviewKeys(data, parsed.data),
+      ...reviewHermesExtras(home, data, own),
       ...(ignored ? [{ level: "warning", message: ignored } as const] : []),
     ],
     secrets,

@@ -14,6 +14,7 @@ import {
   LineCounter,
   Parser,
   visit,
+  type YAMLError,
 } from "yaml";
 import { messageOf, UserError } from "../base/errors.ts";
 import { MAX_TEXT_FILE_BYTES } from "../base/files.ts";
@@ -26,6 +27,12 @@ const MAX_TOKENS = 200_000;
 const MAX_DEPTH = 100;
 const MAX_ALIASES = 10_000;
 const TOO_DEEP = `YAML nested deeper than ${MAX_DEPTH} levels`;
+
+/** Web pages and input methods put these where a space is meant. To YAML they are letters. */
+const ODD = "[\\u00A0\\u2000-\\u200B\\u202F\\u3000\\uFEFF]";
+const ODD_SYNTAX = new RegExp(`^ *(-|[\\w.-]+:?)?${ODD}`, "m");
+const ODD_KEY = new RegExp(`^${ODD}|${ODD}$`);
+const ODD_SPACE_ADVICE = "a no-break or invisible space, usually from pasting; type plain spaces instead";
 
 export interface Place {
   line: number;
@@ -47,7 +54,7 @@ export interface YamlFile {
   data: unknown;
   document: Document.Parsed;
   /** Things that PyYAML accepts without a word, and that the writer hardly meant. */
-  warnings: (Place & { kind: "duplicate" | "number"; message: string })[];
+  warnings: (Place & { kind: "duplicate" | "number" | "space"; message: string })[];
   /** Where the key is written, or else its nearest parent. */
   locate(path: KeyPath): Place;
 }
@@ -77,7 +84,7 @@ export function parseYaml(text: string, file: string): YamlFile {
   // An empty text gives a document too.
   const document = first as Document.Parsed;
   const fault = document.errors[0] ?? document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
-  if (fault) refuse(fault.pos[0], `invalid YAML: ${explain(fault)}`);
+  if (fault) refuse(fault.pos[0], `invalid YAML: ${explain(fault, text)}`);
   if (second) refuse(second.range[0], "invalid YAML: a second document starts here; remove the --- line");
   checkExpansion(document, refuse);
 
@@ -153,6 +160,12 @@ function warningsIn(document: Document, placeOf: (node: unknown) => Place): Yaml
       }
     },
     Pair(_, { key, value }) {
+      if (isScalar(key) && ODD_KEY.test(key.source ?? ""))
+        warnings.push({
+          ...placeOf(key),
+          kind: "space",
+          message: `this key is not read as it looks, since it has ${ODD_SPACE_ADVICE}`,
+        });
       if (!isScalar(value) || typeof value.value !== "number" || String(value.value) === value.source) return;
       const isOddBase = /^[-+]?0\d|:/.test(value.source ?? "") && INTEGER.test(value.source ?? "");
       const message = `YAML reads this value as a number${isOddBase ? " in base 8 or 60" : ", which changes its spelling"}; put it in quotes if it is text`;
@@ -162,7 +175,11 @@ function warningsIn(document: Document, placeOf: (node: unknown) => Place): Yaml
   return warnings;
 }
 
-function explain({ code, message }: { code: string; message: string }): string {
+function explain({ code, message, pos: [from, to] }: YAMLError, text: string): string {
+  const lines = text.slice(text.lastIndexOf("\n", from) + 1, text.indexOf("\n", to) + 1 || undefined);
+  if (/^```/m.test(lines)) return "remove the ``` lines, which were copied with the text";
+  if (ODD_SYNTAX.test(lines)) return `this entry has ${ODD_SPACE_ADVICE}`;
+  if (code === "MULTILINE_IMPLICIT_KEY") return "expected `key: value`, with a space after the colon";
   if (code === "BLOCK_AS_IMPLICIT_KEY") return 'check the indentation, and put a value that holds ": " in quotes';
   if (code === "TAG_RESOLVE_FAILED") return "put a value that starts with ! in quotes";
   // Some of the library's messages end in the offending text.

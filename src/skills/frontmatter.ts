@@ -30,7 +30,7 @@ export interface SkillHeader {
   warnings: string[];
 }
 
-const FRONTMATTER = /^---[^\S\n]*\n((?:.*\r?\n)*?)---[^\S\n]*(?:\n|$)/;
+const FRONTMATTER = /^---[^\S\n]*\n((?:[^\n]*\n)*?)---[^\S\n]*(?:\n|$)/;
 const SYSTEMS: Record<string, string> = {
   linux: "linux",
   macos: "darwin",
@@ -46,6 +46,8 @@ export function parseSkill(text: string, folderName: string): SkillHeader {
   const fields = parseFields(yaml, warnings);
   if (!block && /^---\s*\n[\w-]+:/.test(body))
     warnings.push("line 1: the front matter has no closing --- line, so it is not read");
+  if (!block && /^```.*\r?\n---\s*\n[\w-]+:/.test(body))
+    warnings.push("line 1: the front matter is inside a ``` fence, so it is not read; remove the fence");
   const [malformed] = warnings;
   const hermes = asMapping(valueAt(fields, ["metadata", "hermes"]));
   const list = (key: string): string[] => names.safeParse(hermes[key] ?? fields[key] ?? []).data ?? [];
@@ -104,7 +106,10 @@ export function runsHere({ platforms }: SkillHeader): boolean {
 
 function parseFields(yaml: string, warnings: string[]): Mapping {
   try {
-    return asMapping(parseYaml(yaml, "SKILL.md").data);
+    const parsed = parseYaml(yaml, "SKILL.md");
+    const odd = parsed.warnings.find(({ kind }) => kind === "space");
+    if (odd) warnings.push(`line ${odd.line + 1}: ${odd.message}`);
+    return asMapping(parsed.data);
   } catch (error) {
     if (!(error instanceof FileError)) throw error;
     warnings.push(`line ${error.place.line + 1}: ${error.problem}; the front matter is read line by line instead`);

@@ -7,7 +7,7 @@ import { expandTilde } from "../home/paths.ts";
 import type { Settings } from "../home/settings.ts";
 import { builtIns, findBuiltIn } from "./built-in.ts";
 import { parseSkill, runsHere, type SkillHeader, slugOf } from "./frontmatter.ts";
-import { walk } from "./walk.ts";
+import { type Walk, walk } from "./walk.ts";
 
 export type SkillState = "enabled" | "disabled" | "hidden" | "shadowed" | "empty" | "unreadable";
 
@@ -154,7 +154,7 @@ export class SkillLibrary {
         else if (relative.endsWith(".md") && !scan.looseFiles.has(relative))
           scan.looseFiles.set(relative, join(root, relative));
       }
-      for (const { folder, why } of closed) {
+      for (const { folder, why } of [...closed, ...misnamed(root, found)]) {
         add(root, folder, { stamp: "", header: parseSkill("", basename(join(root, folder))), unreadable: why });
       }
     }
@@ -184,6 +184,18 @@ export class SkillLibrary {
       ...skills.disabled.map((name) => [name, "skills.disabled"] as const),
     ]);
   }
+}
+
+/** Folders that would be skills if their file's name were in the right case. */
+function misnamed(root: string, files: readonly string[]): Walk["closed"] {
+  const isInSkill = (file: string): boolean =>
+    files.some((other) => basename(other) === "SKILL.md" && file.startsWith(other.slice(0, -"SKILL.md".length)));
+  return files
+    .filter((file) => /\/skill\.md$/i.test(file) && !file.endsWith("SKILL.md") && !isInSkill(file))
+    .map((file) => ({
+      folder: dirname(file),
+      why: `${join(root, file)} must be named SKILL.md, in exactly that case`,
+    }));
 }
 
 function readSkillText(path: string, lenient = false): string | UnreadableFile {

@@ -108,7 +108,9 @@ test.for([
 });
 
 test("the reference is current; if not, run `npm run docs`", () => {
-  expect(readFileSync(join(REPO, "docs/settings-reference.md"), "utf8")).toBe(`${settingsMarkdown()}\n`);
+  // The formatter pads the tables.
+  const unpadded = (text) => text.replace(/ +/g, " ").replace(/-{3,}/g, "---").trimEnd();
+  expect(unpadded(readFileSync(join(REPO, "docs/settings-reference.md"), "utf8"))).toBe(unpadded(settingsMarkdown()));
 });
 
 test("a key with no entry, or an entry with no key, stops the reference", () => {
