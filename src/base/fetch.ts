@@ -1,6 +1,5 @@
 import http from "node:http";
 import { Readable } from "node:stream";
-import { text } from "node:stream/consumers";
 import { UserError } from "./errors.ts";
 import { isLoopback } from "./network.ts";
 import type { Proxies } from "./proxy.ts";
@@ -15,11 +14,11 @@ export interface FetchOptions extends RequestInit {
   idleMs?: number;
 }
 
-export interface TextReply {
+export interface Reply {
   status: number;
   /** By names in lower case. */
   headers: Pick<Headers, "get">;
-  text: string;
+  body: AsyncIterable<Uint8Array>;
 }
 
 export class IdleTimeout extends Error {}
@@ -52,16 +51,16 @@ export function proxiesFor(env: Env, url: URL): Proxies | undefined {
   return applies ? { httpProxy, httpsProxy, noProxy: variable("NO_PROXY") } : undefined;
 }
 
-/** For a short answer that is wanted whole. A direct call is spared the web streams, which cost more than the call. */
-export async function fetchText(env: Env, input: string, init: FetchOptions): Promise<TextReply> {
+/** `fetchFor`, for the calls that every turn makes: a direct one is spared the web streams, which cost more than it does. */
+export async function fetchPlain(env: Env, input: string, init: FetchOptions): Promise<Reply> {
   const url = new URL(input);
   if (proxiesFor(env, url)) {
-    const response = await fetchFor(env)(url, init);
-    return { status: response.status, headers: response.headers, text: await response.text() };
+    const { status, headers, body } = await fetchFor(env)(url, init);
+    return { status, headers, body: body ?? Readable.from([]) };
   }
   const reply = await send(url, init);
   const headers = { get: (name: string) => reply.headers[name]?.toString() ?? null };
-  return { status: reply.statusCode ?? 502, headers, text: await text(reply) };
+  return { status: reply.statusCode ?? 502, headers, body: reply };
 }
 
 async function direct(url: URL, init: FetchOptions): Promise<Response> {

@@ -1,3 +1,4 @@
+import { prepared } from "../store/prepared.ts";
 import { sql } from "kysely";
 import { formatLocalTime } from "../base/time.ts";
 import type { Db } from "../store/store.ts";
@@ -16,6 +17,21 @@ export interface Claimed {
 
 const isSuspect = ({ crashes }: Turn): boolean => crashes >= SUSPECT_AFTER;
 
+// Without `+ 0`, SQLite would plan the statement anew for each limit that is bound to it.
+const soonestTurns = prepared(
+  (of: Pick<Turn, "profile" | "runner" | "kind"> & { crashLimit: number; limit: number }) => sql<Turn>`
+    select * from turns
+    where profile = ${of.profile} and runner = ${of.runner} and kind = ${of.kind} and due_at is not null
+      and crashes < ${of.crashLimit}
+    order by due_at, position limit ${of.limit} + 0`,
+);
+const markRunning = prepared(({ id, ...changes }: Pick<Turn, "id" | "state" | "due_at" | "epoch" | "attempts">, tx) =>
+  tx.updateTable("turns").set(changes).where("id", "=", id),
+);
+const selectRequest = prepared(({ id }: { id: string }, db) =>
+  db.selectFrom("contents").select("request").where("turn_id", "=", id),
+);
+
 /** Claims up to `room` due turns, oldest first. */
 export async function claimTurns(
   ledger: Ledger,
@@ -26,11 +42,9 @@ export async function claimTurns(
   const parked: Parked[] = [];
   const claimed = await ledger.store.write(async (tx): Promise<Claimed> => {
     const now = Date.now();
-    const { rows } = await sql<Turn>`
-      select * from turns
-      where profile = ${ledger.profile} and runner = ${ledger.runner} and kind = ${kind} and due_at is not null
-        and crashes < ${active.some(({ turn }) => isSuspect(turn)) ? SUSPECT_AFTER : Number.MAX_SAFE_INTEGER}
-      order by due_at, position limit ${room + 1}`.execute(tx);
+    const crashLimit = active.some(({ turn }) => isSuspect(turn)) ? SUSPECT_AFTER : Number.MAX_SAFE_INTEGER;
+    const { profile, runner } = ledger;
+    const rows = await soonestTurns(tx, { profile, runner, kind, crashLimit, limit: room + 1 });
     const due = rows.filter(({ due_at }) => (due_at ?? now) <= now).slice(0, room);
     const { items } = await claimAmong(tx, due, active, parked);
     return { items, nextDueAt: items.length < due.length ? now : (rows[due.length]?.due_at ?? undefined) };
@@ -66,13 +80,14 @@ function tooOld(turn: Turn): string {
 
 async function claim(tx: Db, found: Turn): Promise<Claim> {
   const changes = { state: "running", due_at: null, epoch: found.epoch + 1, attempts: found.attempts + 1 } as const;
-  await tx.updateTable("turns").set(changes).where("id", "=", found.id).execute();
+  await markRunning(tx, { ...changes, id: found.id });
   return { turn: { ...found, ...changes }, request: await readRequest(tx, found.id) };
 }
 
 export async function readRequest(db: Db, turnId: string): Promise<TurnRequest> {
-  const contents = db.selectFrom("contents").select("request").where("turn_id", "=", turnId);
-  return JSON.parse((await contents.executeTakeFirstOrThrow()).request);
+  const [stored] = await selectRequest(db, { id: turnId });
+  if (!stored) throw new Error(`The ledger has no request for turn ${turnId}.`);
+  return JSON.parse(stored.request);
 }
 
 export async function saveRequest(tx: Db, turnId: string, request: TurnRequest): Promise<void> {

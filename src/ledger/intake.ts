@@ -1,3 +1,5 @@
+import type { KeysTable } from "../store/schema.ts";
+import { prepared } from "../store/prepared.ts";
 import { sql } from "kysely";
 import type { Db } from "../store/store.ts";
 import { insertTurn } from "./insert.ts";
@@ -11,6 +13,21 @@ export type Acceptance =
   /** `original` is the first turn as it was found. A parked one has been requeued. */
   | { kind: "duplicate"; original: Turn }
   | { kind: "full" };
+
+const findByKey = prepared(
+  ({ profile, source, route, key, now }: Identity & { profile: string; now: number }) => sql<Turn>`
+    select turns.* from turn_keys join turns on turns.id = turn_keys.turn_id
+    where turn_keys.profile = ${profile} and turn_keys.source = ${source} and turn_keys.route = ${route}
+      and key = ${key} and (expires_at > ${now} or ${STILL_OPEN})`,
+);
+const saveKey = prepared(({ turn_id, expires_at, ...key }: KeysTable, tx) =>
+  tx
+    .insertInto("turn_keys")
+    .values({ ...key, turn_id, expires_at })
+    .onConflict((conflict) =>
+      conflict.columns(["profile", "source", "route", "key"]).doUpdateSet({ turn_id, expires_at }),
+    ),
+);
 
 /** The one way into the ledger. */
 export class Intake {
@@ -45,12 +62,7 @@ export class Intake {
   }
 
   async #handleRepeat(tx: Db, { source, route, key }: Identity, maxAgeMs: number): Promise<Acceptance | undefined> {
-    const { rows } = await sql<Turn>`
-      select turns.* from turn_keys join turns on turns.id = turn_keys.turn_id
-      where turn_keys.profile = ${this.ledger.profile} and turn_keys.source = ${source}
-        and turn_keys.route = ${route} and key = ${key}
-        and (expires_at > ${Date.now()} or ${STILL_OPEN})`.execute(tx);
-    const original = rows[0];
+    const [original] = await findByKey(tx, { profile: this.ledger.profile, source, route, key, now: Date.now() });
     if (!original) return undefined;
     if (original.state === "parked") {
       await requeue(tx, original, maxAgeMs, "The sender repeated the delivery.");
@@ -78,10 +90,5 @@ export class Intake {
 
 /** Makes the key name this turn. */
 export async function keepKey(tx: Db, profile: string, { id, source, route, key, keyLifeMs }: NewTurn): Promise<void> {
-  const owner = { turn_id: id, expires_at: Date.now() + keyLifeMs };
-  await tx
-    .insertInto("turn_keys")
-    .values({ profile, source, route, key, ...owner })
-    .onConflict((conflict) => conflict.columns(["profile", "source", "route", "key"]).doUpdateSet(owner))
-    .execute();
+  await saveKey(tx, { profile, source, route, key, turn_id: id, expires_at: Date.now() + keyLifeMs });
 }

@@ -1,3 +1,4 @@
+import { prepared } from "../store/prepared.ts";
 import { type Fault, Suspended } from "../base/errors.ts";
 import type { Step } from "../base/steps.ts";
 import { oneLine } from "../base/text.ts";
@@ -14,6 +15,11 @@ import type { Answer, Claim, Outcome, Turn, TurnRequest } from "./types.ts";
 
 /** How long a turn goes on trying before its caller, or its chat, is told of the fault. */
 const CALLERS_PATIENCE = 10 * SECOND;
+
+const readEpoch = prepared(({ id }: { id: string }, tx) => tx.selectFrom("turns").select("epoch").where("id", "=", id));
+const setSession = prepared(({ id, session }: Pick<Turn, "id" | "session">, tx) =>
+  tx.updateTable("turns").set({ session }).where("id", "=", id),
+);
 
 /** The turn was cancelled or claimed again, so this run may write nothing more. */
 export class ClaimLost extends Error {}
@@ -67,8 +73,7 @@ export class TurnJournal {
     await this.write(async (tx, turn) => {
       const session = (await before?.(tx)) ?? null;
       await appendStep(tx, turn.id, step, session);
-      if (step.type === "prompt" && session)
-        await tx.updateTable("turns").set({ session }).where("id", "=", turn.id).execute();
+      if (step.type === "prompt" && session) await setSession(tx, { id: turn.id, session });
       // Progress ends a run of failures, and clears the turn of having caused the crashes.
       if (step.type === "model_reply" && (turn.failing_since !== null || turn.crashes > 0)) {
         const cleared = { failing_since: null, crashes: 0, reason: null };
@@ -150,7 +155,7 @@ export class TurnJournal {
 
   write<T>(work: (tx: Db, turn: Turn) => Promise<T>): Promise<T> {
     return this.ledger.persist(this.signal, async (tx) => {
-      const stored = await tx.selectFrom("turns").select("epoch").where("id", "=", this.#turn.id).executeTakeFirst();
+      const [stored] = await readEpoch(tx, { id: this.#turn.id });
       if (stored?.epoch !== this.#turn.epoch) throw new ClaimLost(`Turn ${this.#turn.id} is no longer ours.`);
       return work(tx, this.#turn);
     });

@@ -1,3 +1,4 @@
+import { prepared } from "../store/prepared.ts";
 import { sql } from "kysely";
 import type { Fault } from "../base/errors.ts";
 import { oneLine } from "../base/text.ts";
@@ -13,6 +14,20 @@ import type { Delivery, Parked, Part, PartState, Target, Turn } from "./types.ts
 /** A reply that comes just before its turn's deadline still gets this long to go out. */
 const LEAST_TIME_TO_SEND = 5 * MINUTE;
 const UNSENT: readonly PartState[] = ["parked", "cancelled"];
+
+const insertPart = prepared((part: Omit<Part, "id" | "sent_at">, tx) => tx.insertInto("outbox").values(part));
+// Without `+ 0`, SQLite would plan the statement anew for each limit that is bound to it.
+const soonestParts = prepared(
+  ({ profile, runner, limit }: Pick<Part, "profile" | "runner"> & { limit: number }) => sql<Part>`
+    select * from outbox where profile = ${profile} and runner = ${runner} and due_at is not null
+    order by due_at, id limit ${limit} + 0`,
+);
+const markSent = prepared(({ id, turn_id, ...sent }: Pick<Part, "id" | "turn_id" | "sent_at" | "attempts">, tx) =>
+  tx
+    .updateTable("outbox")
+    .set({ ...UNSCHEDULED, ...sent, state: "sent" })
+    .where((eb) => eb.and({ id, turn_id })),
+);
 
 export function describeTarget({ channel, address }: Target): string {
   // A URL's query often holds a key.
@@ -38,7 +53,7 @@ export async function oweReply(tx: Db, turn: Turn, deliveries: Delivery[]): Prom
         ...{ part: at + 1, part_count: bodies.length, body: JSON.stringify(body) },
       }))
       .filter(({ part }) => !done.includes(part));
-    for (const part of parts) await tx.insertInto("outbox").values(part).execute();
+    for (const part of parts) await insertPart(tx, part);
     if (parts[0]) await advanceLane(tx, turn.profile, parts[0].lane);
   }
 }
@@ -82,11 +97,8 @@ export function outcomesOf(parts: readonly Part[]): Part[] {
 }
 
 /** The head of each lane, soonest first. */
-export async function nextParts(db: Db, { profile, runner }: Ledger, limit: number): Promise<Part[]> {
-  const query = sql<Part>`
-    select * from outbox where profile = ${profile} and runner = ${runner} and due_at is not null
-    order by due_at, id limit ${limit}`;
-  return (await query.execute(db)).rows;
+export function nextParts(db: Db, { profile, runner }: Ledger, limit: number): Promise<Part[]> {
+  return soonestParts(db, { profile, runner, limit });
 }
 
 function sendStep(part: Part): { type: "send"; target: string; part: number; of: number } {
@@ -95,11 +107,7 @@ function sendStep(part: Part): { type: "send"; target: string; part: number; of:
 
 /** Also for a part that was cancelled on its way out: it did arrive. */
 export async function confirmPart(tx: Db, part: Part): Promise<void> {
-  await tx
-    .updateTable("outbox")
-    .set({ ...UNSCHEDULED, state: "sent", sent_at: Date.now(), attempts: part.attempts + 1 })
-    .where((eb) => eb.and({ id: part.id, turn_id: part.turn_id }))
-    .execute();
+  await markSent(tx, { id: part.id, turn_id: part.turn_id, sent_at: Date.now(), attempts: part.attempts + 1 });
   await appendStep(tx, part.turn_id, sendStep(part));
   await advanceLane(tx, part.profile, part.lane);
 }

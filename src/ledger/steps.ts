@@ -1,3 +1,4 @@
+import { prepared } from "../store/prepared.ts";
 import type { EventName, Step } from "../base/steps.ts";
 import { fromStepRow, type StoredStep, toStepRow } from "../store/steps.ts";
 import type { Db } from "../store/store.ts";
@@ -5,11 +6,10 @@ import type { Answer } from "./types.ts";
 
 export type { StoredStep };
 
+const insertStep = prepared((row: ReturnType<typeof toStepRow>, tx) => tx.insertInto("steps").values(row));
+
 export async function appendStep(tx: Db, turnId: string, step: Step, session: string | null = null): Promise<void> {
-  await tx
-    .insertInto("steps")
-    .values(toStepRow(turnId, step, session))
-    .execute();
+  await insertStep(tx, toStepRow(turnId, step, session));
 }
 
 export function appendEvent(tx: Db, turnId: string, event: EventName, detail: string): Promise<void> {

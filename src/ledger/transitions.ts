@@ -1,3 +1,4 @@
+import { prepared } from "../store/prepared.ts";
 import { sql } from "kysely";
 import { oneLine } from "../base/text.ts";
 import type { Db } from "../store/store.ts";
@@ -12,6 +13,14 @@ import type { Turn } from "./types.ts";
 
 const STOPPED = "[The user stopped this turn before it ended.]";
 
+const markFinished = prepared(
+  ({ id, ...ending }: Pick<Turn, "id" | "state" | "reason" | "finished_at" | "epoch">, tx) =>
+    tx
+      .updateTable("turns")
+      .set({ ...UNSCHEDULED, ...ending })
+      .where("id", "=", id),
+);
+
 function parkedSubject(turn: Turn): string {
   return `${turn.source}/${turn.route}`;
 }
@@ -23,11 +32,7 @@ export async function finish(
   state: "answered" | "parked" | "failed" | "cancelled",
   reason: string | null,
 ): Promise<void> {
-  await tx
-    .updateTable("turns")
-    .set({ ...UNSCHEDULED, state, reason, finished_at: Date.now(), epoch: turn.epoch + 1 })
-    .where("id", "=", turn.id)
-    .execute();
+  await markFinished(tx, { id: turn.id, state, reason, finished_at: Date.now(), epoch: turn.epoch + 1 });
   await advanceConversation(tx, turn.profile, turn.conversation);
   if (turn.parent_id && turn.awaited) await wakeTurn(tx, turn.parent_id);
   if (state !== "answered") await abandonWaits(tx, turn);

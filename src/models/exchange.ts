@@ -1,5 +1,7 @@
+import { Readable } from "node:stream";
 import { messageOf, rootCause } from "../base/errors.ts";
-import { type Fetch, fetchFor, IdleTimeout } from "../base/fetch.ts";
+import { text as readText } from "node:stream/consumers";
+import { type Fetch, fetchPlain, IdleTimeout } from "../base/fetch.ts";
 import { parseJsonObject } from "../base/json.ts";
 import type { ModelReply } from "../base/messages.ts";
 import { retryAfter } from "../base/network.ts";
@@ -52,7 +54,7 @@ export class Exchange {
 
   /** What the SDK clients are made with. Retries, time limits and credentials are ours. */
   get clientOptions(): { apiKey: string; maxRetries: 0; timeout: number; logLevel: "off"; fetch: Fetch } {
-    const fetch: Fetch = (url, init) => this.#fetch(url, wellFormed(String(init?.body)));
+    const fetch: Fetch = async (url, init) => new Response(await this.post(String(url), String(init?.body)));
     return { apiKey: "unused", maxRetries: 0, timeout: this.endpoint.limits.requestMs, logLevel: "off", fetch };
   }
 
@@ -90,16 +92,20 @@ export class Exchange {
     }
   }
 
-  async #fetch(url: Parameters<Fetch>[0], body: string): Promise<Response> {
+  /** Sends the request, and gives the bytes of its event stream. */
+  async post(url: string, json: string): Promise<AsyncIterable<Uint8Array>> {
     try {
       const { env, limits } = this.endpoint;
-      const init = { method: "POST", body, headers: headersFor(this.endpoint), signal: this.#abort.signal };
-      const response = await fetchFor(env)(url, { ...init, idleMs: limits.readMs });
-      this.status = response.status;
-      if (!response.ok) throw faultFromBody(response.status, await response.text(), retryAfter(response.headers));
-      return /json|html/.test(response.headers.get("content-type") ?? "")
-        ? this.#asStream(await response.text())
-        : response;
+      const init = { method: "POST", body: wellFormed(json), headers: headersFor(this.endpoint) };
+      const { status, headers, body } = await fetchPlain(env, url, {
+        ...init,
+        signal: this.#abort.signal,
+        idleMs: limits.readMs,
+      });
+      this.status = status;
+      if (status >= 300) throw faultFromBody(status, await readText(body), retryAfter(headers));
+      const isInOnePiece = /json|html/.test(headers.get("content-type") ?? "");
+      return isInOnePiece ? Readable.from([Buffer.from(this.#asStream(await readText(body)))]) : body;
     } catch (error) {
       // The SDKs wrap what their fetch throws, and sometimes drop it.
       this.#fault ??= this.#classify(error);
@@ -108,11 +114,11 @@ export class Exchange {
   }
 
   /** For a server that answers in one piece although it was asked to stream. */
-  #asStream(text: string): Response {
-    if (/^\s*(data|event):/.test(text)) return new Response(text);
+  #asStream(text: string): string {
+    if (/^\s*(data|event):/.test(text)) return text;
     const whole = parseJsonObject(text);
     if (whole?.error) throw faultFromBody(undefined, text);
-    if (whole?.choices) return new Response(`data: ${JSON.stringify(whole)}\n\n`);
+    if (whole?.choices) return `data: ${JSON.stringify(whole)}\n\n`;
     const message = `the answer is no ${this.endpoint.wire} stream; check base_url and api_mode. It began: ${oneLine(text, 120)}`;
     throw new ProviderFault("not_found", message);
   }

@@ -1,3 +1,4 @@
+import { prepared } from "../store/prepared.ts";
 import { randomUUID } from "node:crypto";
 import { type Selectable, sql } from "kysely";
 import type { Message, Usage } from "../base/messages.ts";
@@ -64,6 +65,8 @@ export function currentSession(db: Db, profile: string, conversation: string): P
     .executeTakeFirst();
 }
 
+const insertSession = prepared((session: Session, tx) => tx.insertInto("sessions").values(session));
+
 /** Stores a new session, which takes its conversation from any earlier one. */
 export async function beginSession(
   tx: Db,
@@ -72,10 +75,7 @@ export async function beginSession(
   why = "replaced",
 ): Promise<void> {
   if (session.conversation) await endSession(tx, session.profile, session.conversation, why);
-  await tx
-    .insertInto("sessions")
-    .values({ ...session, messages: history.length })
-    .execute();
+  await insertSession(tx, { ...session, messages: history.length });
   for (const message of history) {
     await tx
       .insertInto("steps")

@@ -1,7 +1,7 @@
-import { buffer } from "node:stream/consumers";
+import { buffer, text as readText } from "node:stream/consumers";
 import { Api, type ApiClientOptions, GrammyError, HttpError } from "grammy/web";
 import { Fault } from "../../base/errors.ts";
-import { type Fetch, fetchFor, fetchText } from "../../base/fetch.ts";
+import { type Fetch, fetchFor, fetchPlain } from "../../base/fetch.ts";
 import { parseJsonObject } from "../../base/json.ts";
 import { retryAfter } from "../../base/network.ts";
 import { memoize } from "../../base/records.ts";
@@ -20,7 +20,12 @@ const apiFor = memoize((settings: Settings): Api => {
   // grammY reads every answer as JSON, which would hide the status of a proxy's error page.
   const fetch = async (...[url, init = {}]: Parameters<Fetch>): Promise<Pick<Response, "json">> => {
     const body = init.body instanceof ReadableStream ? await buffer(init.body) : init.body;
-    const { status, headers, text } = await fetchText(envOf(settings), String(url), { ...init, body: body ?? null });
+    const {
+      status,
+      headers,
+      body: bytes,
+    } = await fetchPlain(envOf(settings), String(url), { ...init, body: body ?? null });
+    const text = await readText(bytes);
     const answer = parseJsonObject(text);
     const wait = retryAfter(headers);
     const stand = {

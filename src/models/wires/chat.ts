@@ -1,5 +1,4 @@
-import { _iterSSEMessages } from "openai/core/streaming";
-import type { ChatCompletionCreateParamsStreaming } from "openai/resources/chat/completions";
+import { createParser } from "eventsource-parser";
 import type { Message, ModelReply, Usage, UserMessage } from "../../base/messages.ts";
 import type { Mapping } from "../../base/records.ts";
 import type { Endpoint } from "../endpoint.ts";
@@ -15,9 +14,8 @@ import {
   wantsThoughtSignatures,
   withoutPatterns,
 } from "./chat-quirks.ts";
-import { openAiClient } from "./openai-client.ts";
 
-/** A delta as servers really send it, which is more than the SDK's type allows. */
+/** A delta as servers really send it, which is more than OpenAI documents. */
 interface Delta {
   content?: string | { type?: string; text?: string; thinking?: string | { text?: string }[] }[] | null;
   refusal?: string | null;
@@ -50,17 +48,20 @@ interface Counts {
   cached_tokens?: number;
 }
 
+// Not through OpenAI's client, which hides [DONE]: all that some servers send to show that a reply is whole.
 export const wire: Wire = async (call, exchange) => {
-  const body = buildBody(call) as unknown as ChatCompletionCreateParamsStreaming;
-  const response = await openAiClient(call.endpoint, exchange).chat.completions.create(body).asResponse();
   const reader = new ChunkReader(call.onText);
-  // The client's own stream hides [DONE], which is all that some servers send to show that a reply is whole.
-  for await (const { data } of _iterSSEMessages(response, new AbortController())) {
-    exchange.alive();
-    const chunk: Chunk = data.startsWith("[DONE]") ? { done: true } : JSON.parse(data);
-    if (chunk.error) throw faultFromBody(undefined, data);
-    reader.add(chunk);
-  }
+  const events = createParser({
+    onEvent({ data }) {
+      exchange.alive();
+      const chunk: Chunk = data.startsWith("[DONE]") ? { done: true } : JSON.parse(data);
+      if (chunk.error) throw faultFromBody(undefined, data);
+      reader.add(chunk);
+    },
+  });
+  const decoder = new TextDecoder();
+  const stream = await exchange.post(`${call.endpoint.urls[0]}/chat/completions`, JSON.stringify(buildBody(call)));
+  for await (const bytes of stream) events.feed(decoder.decode(bytes, { stream: true }));
   return reader.reply();
 };
 

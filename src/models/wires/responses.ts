@@ -1,3 +1,4 @@
+import OpenAI from "openai";
 import type {
   Response,
   ResponseCreateParamsStreaming,
@@ -12,11 +13,11 @@ import { faultFromBody, ProviderFault } from "../faults.ts";
 import { toDataUrl } from "../images.ts";
 import { separateReasoning, toToolCall } from "../reply.ts";
 import { cacheKey } from "./cache.ts";
-import { openAiClient } from "./openai-client.ts";
 import { seal, unseal } from "./sealed.ts";
 
 export const wire: Wire = async (call, exchange) => {
-  const stream = await openAiClient(call.endpoint, exchange).responses.create(buildBody(call));
+  const client = new OpenAI({ ...exchange.clientOptions, baseURL: call.endpoint.urls[0] });
+  const stream = await client.responses.create(buildBody(call));
   const items: ResponseOutputItem[] = [];
   let deltas = "";
   let final: Response | undefined;
