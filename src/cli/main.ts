@@ -12,6 +12,9 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
+// A file size limit must be a failed write, which is reported, and not the end of the process.
+process.on("SIGXFSZ", () => undefined);
+
 try {
   const program = createProgram();
   await program.parseAsync(withImpliedChat(program, withServerArgs(process.argv.slice(2))), { from: "user" });

@@ -1,6 +1,6 @@
 import { SECOND } from "../base/time.ts";
-import { showProgress } from "./doctor/terminal.ts";
 import { remark } from "./output.ts";
+import { showProgress } from "./terminal.ts";
 
 /** Says how long work is going: in place on a terminal, and now and then anywhere else. Quick work says nothing. */
 export class Progress {

@@ -32,13 +32,16 @@ export interface Repair {
 /** A check could not run, or could run only in part. The message says why. */
 export class NotChecked extends UserError {}
 
+/** Notes a part that could not be checked, while the rest goes on. */
+export type Skip = (why: string) => void;
+
 interface CheckOf<Evidence> {
   name: string;
   ids: readonly FindingId[];
   /** Its work blocks the thread, so it runs after the probes, whose time limits it would spoil. */
   blocking?: true;
-  /** `skip` notes a part that could not be checked, while the rest goes on. Checks only read. */
-  run(evidence: Evidence, skip: (why: string) => void): Observation[] | Promise<Observation[]>;
+  /** Checks only read. */
+  run(evidence: Evidence, skip: Skip): Observation[] | Promise<Observation[]>;
 }
 
 /** Runs for each profile. */

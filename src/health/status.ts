@@ -16,8 +16,6 @@ import type { Db } from "../store/store.ts";
 import { oldestWork, type Unfinished } from "./backlog.ts";
 import { jointVitals, readSigns, type Vitals } from "./vitals.ts";
 
-export type ShownIncident = Incident;
-
 export interface ProfileStatus {
   name: string;
   ok: boolean;
@@ -30,7 +28,7 @@ export interface ProfileStatus {
   webhook_url: string | undefined;
   backlog: Backlog;
   oldest: Unfinished | undefined;
-  incidents: ShownIncident[];
+  incidents: Incident[];
   /** Undefined without a gateway. */
   vitals: Vitals | undefined;
   /** Empty on SQLite. In a cluster, the process that is described above is the one that leads. */
@@ -110,6 +108,6 @@ export const isChangeOfUrl = ({ finding }: Problem): boolean => finding === "clu
 const NO_SIGNS = { vitals: undefined, frozen: undefined };
 const UNREADABLE = { finding: "storage.unavailable", subject: "kerux.db" } as const;
 
-function seenNow(problem: Problem): ShownIncident {
+function seenNow(problem: Problem): Incident {
   return { ...explained(problem), count: 1, first_seen: Date.now(), last_seen: Date.now() };
 }

@@ -4,7 +4,7 @@ import { formatDuration, SECOND } from "../../base/time.ts";
 import { gistOf } from "../../base/tool-gist.ts";
 import type { Question } from "../../ledger/questions.ts";
 import type { Ending } from "../../ledger/watch.ts";
-import { painter } from "../doctor/terminal.ts";
+import { painter } from "../terminal.ts";
 
 /**
  * - `live`: replies as they are written.

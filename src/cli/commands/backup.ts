@@ -20,8 +20,6 @@ const LINKS_NAMED = 5;
 export async function backup(options: Options & { output?: string; quick?: boolean }): Promise<void> {
   const home = rootHome(options);
   refuseHalfRestored(home.root);
-  // A file size limit must be a failed write, which is reported, and not the end of the process.
-  process.on("SIGXFSZ", () => undefined);
   const elsewhere = ledgerElsewhere(home.root);
   if (options.quick && elsewhere)
     throw new UserError(`The ledger is in ${elsewhere}, so there is no kerux.db to take a snapshot of. ${USE_PG_DUMP}`);

@@ -50,8 +50,8 @@ async function run(home: Home, options: DashboardOptions): Promise<void> {
     for (const signal of STOP_SIGNALS) process.on(signal, resolve);
     followParent(() => resolve(undefined));
   });
-  // Left alone, the first would open Node's debugger, and the second make a file size limit the end of the process.
-  for (const signal of ["SIGUSR1", "SIGXFSZ"]) process.on(signal, () => undefined);
+  // Left alone, it would open Node's debugger.
+  process.on("SIGUSR1", () => undefined);
 
   const { startDashboard } = await import("../../dashboard/start.ts");
   const started = await startDashboard(home, options, (record) => {

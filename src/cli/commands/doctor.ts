@@ -8,12 +8,11 @@ import { fix } from "../../doctor/fix.ts";
 import type { Report, Scope } from "../../doctor/types.ts";
 import { undo } from "../../doctor/undo.ts";
 import { replaceFile } from "../../home/edit.ts";
-import { aimAt } from "../doctor/aim.ts";
 import { type AuditOptions, presentMetrics } from "../doctor/metrics.ts";
 import { reportJson, reportMarkdown, reportText, SCHEMA_VERSION } from "../doctor/render.ts";
-import { type ScopeOptions, scopeOf } from "../doctor/scope.ts";
-import { painter, Questions, showProgress } from "../doctor/terminal.ts";
+import { aimAt, type ScopeOptions, scopeOf } from "../doctor/scope.ts";
 import { type Options, print, printJson, remark } from "../output.ts";
+import { painter, Questions, showProgress } from "../terminal.ts";
 
 interface DoctorOptions extends Options, ScopeOptions, AuditOptions {
   fix?: boolean;

@@ -35,9 +35,6 @@ export async function run(options: RunOptions): Promise<void> {
   process.on("SIGUSR1", () => restarts?.onSignal());
   joinKeeper(() => stop.abort());
 
-  // A file size limit must be a failed write, which is reported, and not the end of the process.
-  process.on("SIGXFSZ", () => undefined);
-
   // The banner says all that start-up logs, so the console begins after it.
   let isStarted = false;
   const echo = (profile: string, record: LogRecord): void => {

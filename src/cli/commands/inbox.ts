@@ -77,6 +77,20 @@ async function findOne(store: Store | undefined, home: Home, id: string): Promis
   throw new UserError(`Several messages have the delivery id "${id}". Choose one: ${choices.join(", ")}.`);
 }
 
+/** @throws UserError when the id names no message, or several. */
+function withEntry(
+  options: Options,
+  id: string,
+  work: (store: Store, turn: Entry, home: Home) => Promise<void>,
+): Promise<void> {
+  const home = requireHome(options);
+  return withStore(home, async (store) => {
+    const turn = await findOne(store, home, id);
+    // A message has been found in it.
+    await work(store as Store, turn, home);
+  });
+}
+
 /** The profile's setup, unless its settings are broken. That is just when the inbox is needed, so it must not depend on them. */
 function setupOf(home: Home, profile: string): Setup | undefined {
   try {
@@ -91,10 +105,8 @@ function setupOf(home: Home, profile: string): Setup | undefined {
 }
 
 export async function show(options: Options & { full?: boolean }, id: string): Promise<void> {
-  const home = requireHome(options);
-  await withStore(home, async (store) => {
-    const turn = await findOne(store, home, id);
-    const story = await readStory((store as Store).read, turn);
+  await withEntry(options, id, async (store, turn, home) => {
+    const story = await readStory(store.read, turn);
     const mask = setupOf(home, turn.profile)?.settings.mask ?? String;
     if (options.json) printJson(storyJson(story, mask));
     else print(formatStory(story, mask, options.full ?? false));
@@ -127,11 +139,9 @@ export async function retry(options: Selection, ids: string[]): Promise<void> {
 }
 
 export async function rerun(options: Options & { model?: string; provider?: string }, id: string): Promise<void> {
-  const home = requireHome(options);
-  await withStore(home, async (store) => {
-    const turn = await findOne(store, home, id);
+  await withEntry(options, id, async (store, turn, home) => {
     const setup = new Setup(homeOf(home.root, turn.profile));
-    const fresh = await rerunEntry(store as Store, turn, setup, options);
+    const fresh = await rerunEntry(store, turn, setup, options);
     if (options.json) printJson({ id: fresh, rerun_of: turn.id });
     else print(`${turn.id} runs again as ${fresh}. Follow it: kerux inbox show ${fresh}`);
     if (!runningGateway(setup.home)) remark(`No gateway is serving profile ${turn.profile}. It runs when one starts.`);
@@ -155,11 +165,7 @@ export function deny(options: Options, id: string): Promise<void> {
 }
 
 async function decide(options: Options, id: string, verb: string, answer: string): Promise<void> {
-  const home = requireHome(options);
-  await withStore(home, async (store) => {
-    const turn = await findOne(store, home, id);
-    await act(options, verb, [turn], () => answerApproval(store as Store, turn, answer));
-  });
+  await withEntry(options, id, (store, turn) => act(options, verb, [turn], () => answerApproval(store, turn, answer)));
 }
 
 async function act(

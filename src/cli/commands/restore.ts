@@ -26,7 +26,6 @@ export async function restore(options: RestoreOptions, file: string | undefined)
   const { root, profile = options.profile } = locateRoot(options);
   if (profile) throw new UserError("A restore is of every profile. Drop -p, and give --home the root.");
   const source = file === undefined ? undefined : resolve(expandTilde(file));
-  process.on("SIGXFSZ", () => undefined);
 
   const wasIn = ledgerElsewhere(root);
   const plan = await exclusively(root, async () => {

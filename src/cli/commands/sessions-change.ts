@@ -7,9 +7,9 @@ import { deleteSession, SessionBusy } from "../../sessions/delete.ts";
 import { listSessions } from "../../sessions/list.ts";
 import { readSession, updateSession } from "../../sessions/records.ts";
 import { purgeSearch, searchIndexOf } from "../../sessions/search/index.ts";
-import { Questions } from "../doctor/terminal.ts";
 import { type Options, print, printJson, remark } from "../output.ts";
 import { Progress } from "../progress.ts";
+import { requireYes } from "../terminal.ts";
 import { withSessions } from "./sessions-context.ts";
 
 const LONGEST_TITLE = 100;
@@ -82,10 +82,7 @@ export function prune(options: Consent & { olderThan: number; source?: string; d
 }
 
 async function confirm({ yes }: Consent, question: string): Promise<void> {
-  if (yes) return;
-  const questions = new Questions();
-  const agrees = await questions.ask(question).finally(() => questions.close());
-  if (!agrees) throw new UserError("Nothing was deleted. --yes deletes without asking.");
+  if (!yes) await requireYes(question, "Nothing was deleted. --yes deletes without asking.");
 }
 
 async function purge(home: Home): Promise<void> {

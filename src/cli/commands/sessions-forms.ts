@@ -34,7 +34,7 @@ export function entryJson({ id, at, role, text, toolCalls, callId, toolName, rew
   return masked({ id, at: isoTime(at), role, content: text, ...tools, rewound: rewound ?? false }, mask);
 }
 
-export function describeTokens({ input_tokens, output_tokens, cached_tokens }: Omit<Totals, "sessions">): string {
+function describeTokens({ input_tokens, output_tokens, cached_tokens }: Omit<Totals, "sessions">): string {
   return `${figure(input_tokens)} in (${figure(cached_tokens)} cached), ${figure(output_tokens)} out`;
 }
 

@@ -1,4 +1,3 @@
-import { UserError } from "../../base/errors.ts";
 import { formatBytes, plural } from "../../base/text.ts";
 import { whileEditing } from "../../home/edit.ts";
 import { loadSettings, type Settings } from "../../home/settings.ts";
@@ -8,8 +7,8 @@ import { type Installation, type InstallChoices, install as place, planInstallat
 import { SkillLibrary } from "../../skills/library.ts";
 import { fetchSkills } from "../../skills/source.ts";
 import { requireHome } from "../context.ts";
-import { Questions } from "../doctor/terminal.ts";
 import { type Options, print, remark, table } from "../output.ts";
+import { requireYes } from "../terminal.ts";
 
 export async function install(options: Options & InstallChoices & { yes?: boolean }, source: string): Promise<void> {
   const home = requireHome(options);
@@ -17,7 +16,8 @@ export async function install(options: Options & InstallChoices & { yes?: boolea
   const library = new SkillLibrary(() => settings);
   const plans = planInstallations(home, library.list(), await fetchSkills(source), options);
   print(plans.map((plan) => preview(plan, settings)).join("\n\n"), "");
-  if (!options.yes) await confirm(`Install ${plans.length > 1 ? plural(plans.length, "skill") : "it"}?`);
+  const question = `Install ${plans.length > 1 ? plural(plans.length, "skill") : "it"}?`;
+  if (!options.yes) await requireYes(question, "Nothing was installed. --yes installs without asking.");
 
   for (const plan of plans) {
     const archived = await whileEditing(home.dir, () => place(home, plan));
@@ -52,10 +52,4 @@ function preview({ header, text, files, folder, replaces }: Installation, { conf
     ].map((warning) => ["Warning", warning]),
   ];
   return `${text.trimEnd().replace(/^/gm, "│ ")}\n\n${table(facts)}`;
-}
-
-async function confirm(question: string): Promise<void> {
-  const questions = new Questions();
-  const isAgreed = await questions.ask(question).finally(() => questions.close());
-  if (!isAgreed) throw new UserError("Nothing was installed. --yes installs without asking.");
 }

@@ -3,11 +3,12 @@ import type { Problem } from "../../base/findings.ts";
 import { isLive, type NodeState } from "../../base/node-report.ts";
 import { formatBytes, plural } from "../../base/text.ts";
 import { formatDuration, formatLocalTime, SECOND } from "../../base/time.ts";
-import { type ProfileStatus, readStatus, type ShownIncident } from "../../health/status.ts";
+import { type ProfileStatus, readStatus } from "../../health/status.ts";
 import { storageProblem } from "../../health/storage.ts";
 import type { ChannelVitals, Vitals } from "../../health/vitals.ts";
 import { webhookUrlOf } from "../../home/node-files.ts";
 import { type Home, homeOf, listProfiles } from "../../home/paths.ts";
+import type { Incident } from "../../ledger/incidents.ts";
 import type { Db } from "../../store/store.ts";
 import { requireHome, withStore } from "../context.ts";
 import { isoTime, type Options, print, printJson, table } from "../output.ts";
@@ -139,7 +140,7 @@ function nodeJson(node: NodeState<Vitals>): object {
   };
 }
 
-function incidentJson(incident: ShownIncident): object {
+function incidentJson(incident: Incident): object {
   const { finding, subject, title, evidence, remedy, count, first_seen, last_seen, nodes } = incident;
   return {
     ...{ id: finding, subject, title, evidence, remedy, count, nodes },

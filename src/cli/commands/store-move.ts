@@ -30,8 +30,6 @@ export async function moveHome(home: Home, url: string, conclude: () => void): R
   const homes = listProfiles(root).map((profile) => homeOf(root, profile));
   const locks = homes.map(keepGatewayOut);
   const progress = new Progress();
-  // A file size limit must be a failed write, which is reported, and not the end of the process.
-  process.on("SIGXFSZ", () => undefined);
   try {
     return await withScratch(root, async (scratch) => {
       requireRoom(root, databaseBytes(realpathSync(database)), "a working copy of kerux.db");

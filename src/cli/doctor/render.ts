@@ -5,10 +5,9 @@ import type { Aim } from "../../doctor/aim.ts";
 import { isProblem } from "../../doctor/examine.ts";
 import { foldedUnder, notChecked, passed, verdict } from "../../doctor/summary.ts";
 import type { Finding, Report, Scope } from "../../doctor/types.ts";
+import type { Paint } from "../terminal.ts";
 
 export const SCHEMA_VERSION = 1;
-
-export type Paint = (colour: "red" | "yellow" | "green" | "dim" | "bold", text: string) => string;
 
 const COLOURS = { error: "red", warning: "yellow", info: "dim" } as const;
 

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { UserError } from "../../base/errors.ts";
 import { areaOf, FINDING_IDS } from "../../base/findings.ts";
 import { didYouMean } from "../../base/text.ts";
+import { type Aim, createAim } from "../../doctor/aim.ts";
 import type { Scope } from "../../doctor/types.ts";
 import { expandTilde, type HomeChoice, locateRoot } from "../../home/paths.ts";
 
@@ -32,6 +33,10 @@ export function scopeOf(options: ScopeOptions): Scope {
     offline: options.offline ?? false,
     wants: (id) => (!only || isAmong(id, only)) && !isAmong(id, skip ?? []),
   };
+}
+
+export function aimAt({ root }: Scope, choice: HomeChoice): Aim {
+  return createAim(root, { namesHome: !!orHermesHome(choice).home });
 }
 
 function checked(typed: string): string {

@@ -1,13 +1,8 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
-import { count, define } from "./define.ts";
+import { type Command, Option } from "commander";
+import { define, positiveCount } from "./define.ts";
 
 function names(text: string, earlier: string[] = []): string[] {
   return [...earlier, ...text.split(",").flatMap((name) => name.trim() || [])];
-}
-
-function atLeastOne(text: string): number {
-  if (count(text) < 1) throw new InvalidArgumentError("It must be at least 1.");
-  return count(text);
 }
 
 export function addChat(program: Command): void {
@@ -26,7 +21,7 @@ export function addChat(program: Command): void {
     .option("-t, --toolsets <names>", "use only these toolsets, separated by commas", names)
     .option("-s, --skills <names>", "load these skills with the first message", names)
     .option("--image <file>", "show the model an image with the first message")
-    .option("--max-turns <count>", "the most model replies for one message", atLeastOne)
+    .option("--max-turns <count>", "the most model replies for one message", positiveCount)
     .option("--yolo", "approve whatever is not always refused");
 }
 

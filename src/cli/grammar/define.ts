@@ -29,6 +29,13 @@ export function count(text: string): number {
   return Number(text);
 }
 
+export function atLeastOne(number: number): number {
+  if (number < 1) throw new InvalidArgumentError("It must be at least 1.");
+  return number;
+}
+
+export const positiveCount = (text: string): number => atLeastOne(count(text));
+
 export function since(text: string): number {
   const ago = parseDuration(text);
   // A date alone would be read as UTC, and a date with a time as local.

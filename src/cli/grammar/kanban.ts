@@ -1,7 +1,7 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { SECOND } from "../../base/time.ts";
 import { STATUSES } from "../../kanban/types.ts";
-import { collect, count, define, duration, group, JSON_FLAG } from "./define.ts";
+import { atLeastOne, collect, count, define, duration, group, JSON_FLAG, positiveCount } from "./define.ts";
 
 const REASON_FLAG = ["--reason <text>", "why"] as const;
 const RECLAIM_FLAG = ["--reclaim", "stop its worker first, if it is running"] as const;
@@ -9,11 +9,6 @@ const WORKDIR_FLAG = ["--default-workdir <path>", "the folder of dir and worktre
 
 function integer(text: string): number {
   return text.startsWith("-") ? -count(text.slice(1)) : count(text);
-}
-
-function atLeastOne(number: number): number {
-  if (number < 1) throw new InvalidArgumentError("It must be at least 1.");
-  return number;
 }
 
 export function addKanban(program: Command): void {
@@ -39,9 +34,9 @@ function addChanges(parent: Command): void {
     .option("--max-runtime <duration>", "stop a run after this long", (text) =>
       atLeastOne(Math.ceil(duration(text) / SECOND)),
     )
-    .option("--max-retries <count>", "its own failure limit", (text) => atLeastOne(count(text)))
+    .option("--max-retries <count>", "its own failure limit", positiveCount)
     .option("--goal", "run it again until its worker completes or blocks it")
-    .option("--goal-max-turns <count>", "the most runs of a goal (default: 20)", (text) => atLeastOne(count(text)))
+    .option("--goal-max-turns <count>", "the most runs of a goal (default: 20)", positiveCount)
     .option("--tenant <name>", "a label to filter by")
     .option("--idempotency-key <key>", "if a task has this key, print that one instead")
     .option("--created-by <name>", "who asks for it", "user")

@@ -30,13 +30,8 @@ interface HermesServer extends ApiServer {
   given: Mapping;
 }
 
-/** The two gateways read these settings differently, so the one that serves the home decides what is true. */
-function isKeruxHome(profile: ProfileEvidence): boolean {
-  return !!profile.kerux() || !profile.usedByHermes();
-}
-
 export function apiServerOf(profile: ProfileEvidence): ApiServer {
-  return isKeruxHome(profile) ? apiSettings(profile.settings()) : asHermesSeesIt(profile);
+  return profile.isKeruxHome() ? apiSettings(profile.settings()) : asHermesSeesIt(profile);
 }
 
 /** The block where it is written, since Kerux's own settings gather its keys from every place. */
@@ -70,7 +65,7 @@ export const apiServer: Check = {
   async run(profile) {
     const server = asHermesSeesIt(profile);
     const ignored = ["api_server", "platforms.api_server"].flatMap((key) => ignoredBlock(profile, key, server));
-    if (!isKeruxHome(profile)) return [...ignored, ...(await hermesFaults(profile, server))];
+    if (!profile.isKeruxHome()) return [...ignored, ...(await hermesFaults(profile, server))];
     // The repair could replace a key that is at work.
     const notes = ignored.map(
       ({ id, subject, evidence }): Observation => ({

@@ -1,9 +1,6 @@
-import { once } from "node:events";
-import { connect } from "node:net";
-import { messageOf } from "../../base/errors.ts";
 import { proxiesFor } from "../../base/fetch.ts";
-import { SECOND } from "../../base/time.ts";
 import { chooseMode, describeObstacles, isAskedFor } from "../../tools/browser/mode.ts";
+import { connectionFault } from "../evidence/probe.ts";
 import type { Check } from "../types.ts";
 
 export const browser: Check = {
@@ -30,15 +27,6 @@ export const browser: Check = {
 };
 
 /** Only a connection, since a request to a hosted browser's address may start a paid session. */
-async function knock({ hostname, port, protocol }: URL): Promise<string | undefined> {
-  const socket = connect(Number(port) || (protocol === "https:" ? 443 : 80), hostname.replace(/^\[|\]$/g, ""));
-  socket.setTimeout(5 * SECOND, () => socket.destroy(new Error("no answer came within 5s")));
-  try {
-    await once(socket, "connect");
-    return undefined;
-  } catch (error) {
-    return messageOf(error);
-  } finally {
-    socket.destroy();
-  }
+function knock({ hostname, port, protocol }: URL): Promise<string | undefined> {
+  return connectionFault(hostname.replace(/^\[|\]$/g, ""), Number(port) || (protocol === "https:" ? 443 : 80));
 }

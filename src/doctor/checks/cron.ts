@@ -10,7 +10,7 @@ import { type CronJob, readJobs } from "../evidence/jobs.ts";
 import type { ProfileEvidence } from "../evidence/profile.ts";
 import { ago } from "../evidence/quote.ts";
 import { gatewayCommand } from "../repairs/in-use.ts";
-import { type Check, NotChecked, type Observation } from "../types.ts";
+import { type Check, NotChecked, type Observation, type Skip } from "../types.ts";
 
 const OVERDUE_AFTER = 30 * MINUTE;
 const HEARTBEAT_LIMIT = 10 * MINUTE;
@@ -55,11 +55,7 @@ async function restartOf(profile: ProfileEvidence, server: Server): Promise<stri
   return `kerux ${profile.name === DEFAULT_PROFILE ? "" : `-p ${profile.name} `}gateway restart`;
 }
 
-function isKeruxs(profile: ProfileEvidence): boolean {
-  return !!profile.kerux() || !profile.usedByHermes();
-}
-
-async function faultsOfJobs(profile: ProfileEvidence, skip: (why: string) => void): Promise<Observation[]> {
+async function faultsOfJobs(profile: ProfileEvidence, skip: Skip): Promise<Observation[]> {
   const reading = profile.reading();
   if ("fault" in reading) {
     skip("the jobs' schedules and targets were not checked, because the settings cannot be read");
@@ -69,7 +65,7 @@ async function faultsOfJobs(profile: ProfileEvidence, skip: (why: string) => voi
   return (
     jobProblems(readEntries(profile.home), reading.settings)
       // Hermes sends to platforms that Kerux lacks.
-      .filter(({ finding }) => finding !== "cron.target_invalid" || isKeruxs(profile))
+      .filter(({ finding }) => finding !== "cron.target_invalid" || profile.isKeruxHome())
       .map(({ finding: id, subject, evidence }) => ({
         id,
         subject,
@@ -78,8 +74,8 @@ async function faultsOfJobs(profile: ProfileEvidence, skip: (why: string) => voi
   );
 }
 
-function missingSkills(job: CronJob, holder: ProfileEvidence, skip: (why: string) => void): Observation[] {
-  const profile = (!isKeruxs(holder) && holder.sibling(job.profile ?? "")) || holder;
+function missingSkills(job: CronJob, holder: ProfileEvidence, skip: Skip): Observation[] {
+  const profile = (!holder.isKeruxHome() && holder.sibling(job.profile ?? "")) || holder;
   if (job.skills.length > 0 && "fault" in profile.reading()) {
     skip(`the skills of "${job.name}" were not looked for, because the settings cannot be read`);
     return [];

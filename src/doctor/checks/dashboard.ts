@@ -5,10 +5,10 @@ import { accessOf, isUnencrypted, LINK_ONLY } from "../../home/dashboard-access.
 import { runningDashboard } from "../../home/dashboard-run.ts";
 import type { Install } from "../evidence/install.ts";
 import { connectionFault } from "../evidence/probe.ts";
-import { orNoSystemd } from "../evidence/profile.ts";
+import { linesOf, orNoSystemd } from "../evidence/profile.ts";
 import { quote } from "../evidence/quote.ts";
 import { forcedRestartRepair } from "../repairs/service.ts";
-import type { InstallCheck, Observation } from "../types.ts";
+import type { InstallCheck, Observation, Skip } from "../types.ts";
 import { describeHolder, failedBind } from "./ports.ts";
 import { judgeUnit } from "./services.ts";
 
@@ -45,8 +45,6 @@ export const dashboard: InstallCheck = {
   },
 };
 
-type Skip = (why: string) => void;
-
 /** Undefined on a home of Hermes's that runs no Kerux dashboard, where the settings are written for Hermes's. */
 async function judgeOwn(install: Install, skip: Skip): Promise<Observation[] | undefined> {
   const { main, readable, scope } = install;
@@ -69,9 +67,7 @@ async function judgeOwn(install: Install, skip: Skip): Promise<Observation[] | u
 }
 
 async function judgeHermes(install: Install, unit: Unit, skip: Skip): Promise<Observation[]> {
-  const read = await orNoSystemd(readJournal(unit, install.main.since));
-  if (read instanceof NoSystemd) skip(`the journal was not read: ${read.message}`);
-  const journal = read instanceof NoSystemd ? [] : read;
+  const journal = linesOf(await orNoSystemd(readJournal(unit, install.main.since)), skip);
   const { port } = flagsOf(unit);
 
   const found = judgeUnit(unit, journal);

@@ -10,7 +10,7 @@ import { examineDatabase, fileSize, type Health } from "../evidence/damage.ts";
 import type { ProfileEvidence } from "../evidence/profile.ts";
 import { some } from "../evidence/quote.ts";
 import { damageRepair, sqlRepair } from "../repairs/database.ts";
-import { type Check, type InstallCheck, NotChecked, type Observation } from "../types.ts";
+import { type Check, type InstallCheck, NotChecked, type Observation, type Skip } from "../types.ts";
 
 const LARGEST_WAL = 50_000_000;
 
@@ -20,7 +20,7 @@ export function judgeDatabase(
   file: string,
   health: Health,
   users: readonly ProfileEvidence[],
-  skip: (why: string) => void,
+  skip: Skip,
 ): Observation[] {
   if (!health.thorough)
     skip(

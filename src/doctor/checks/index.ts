@@ -1,7 +1,7 @@
 import type { Check, InstallCheck } from "../types.ts";
 import { apiServer } from "./api-server.ts";
 import { browser } from "./browser.ts";
-import { clusterNodes, databaseServer, ownDatabaseUrl } from "./cluster.ts";
+import { clusterNodes, ownDatabaseUrl } from "./cluster.ts";
 import { configParses, listsAreLists } from "./config-file.ts";
 import { keruxSupport, keysAreKnown, variablesAreSet } from "./config-keys.ts";
 import { cronJobs, heartbeat } from "./cron.ts";
@@ -17,6 +17,7 @@ import { memoryFiles } from "./memory.ts";
 import { pairingFiles } from "./pairing.ts";
 import { photon } from "./photon.ts";
 import { portsAreFree, portsAreOwn } from "./ports.ts";
+import { databaseServer } from "./postgres.ts";
 import { providerHistory } from "./provider-history.ts";
 import { providerSetup, realCompletions, servedModels } from "./providers.ts";
 import { routesAreSound, skillsAreReadable, stubsInHistory, stubsInLog } from "./routes.ts";

@@ -13,7 +13,7 @@ import { STALL_AFTER } from "../../home/sections/health.ts";
 import { countBacklog, listTurns, type Status } from "../../ledger/inbox.ts";
 import { type Incident, openIncidents } from "../../ledger/incidents.ts";
 import { readLedger } from "../../store/open.ts";
-import { ago } from "../evidence/quote.ts";
+import { ago, observed } from "../evidence/quote.ts";
 import type { Check, Observation } from "../types.ts";
 import { describeHolder } from "./ports.ts";
 import { CALL_FAULTS, PROVIDER } from "./providers.ts";
@@ -105,7 +105,7 @@ export const keruxPulse: Check = {
     const gateway = soleGateway(profile.home);
     if (!gateway) return [];
     const { frozen } = await readSigns(profile.home, gateway.pid, () => !!soleGateway(profile.home));
-    return frozen ? [{ id: frozen.finding, subject: frozen.subject, evidence: [frozen.evidence] }] : [];
+    return frozen ? [observed(frozen)] : [];
   },
 };
 

@@ -5,6 +5,7 @@ import { memoryFile, TARGETS } from "../../memory/files.ts";
 import { readProjectContext } from "../../memory/project.ts";
 import { mainWindow } from "../../models/window.ts";
 import { workingFolder } from "../../tools/cwd.ts";
+import { observed } from "../evidence/quote.ts";
 import type { Check, Observation } from "../types.ts";
 
 export const memoryFiles: Check = {
@@ -24,9 +25,6 @@ export const memoryFiles: Check = {
     });
     const project = readProjectContext(settings, mainWindow(settings), workingFolder(settings, undefined));
     const problems = [...context.problems, ...project.problems];
-    return [
-      ...full,
-      ...problems.map(({ finding, subject, evidence }) => ({ id: finding, subject, evidence: [evidence] })),
-    ];
+    return [...full, ...problems.map(observed)];
   },
 };

@@ -5,7 +5,6 @@ import { asMapping, valueAt } from "../../base/records.ts";
 import { MINUTE } from "../../base/time.ts";
 import { setupOf } from "../../channels/photon/project.ts";
 import { judge, readHealth } from "../../channels/photon/record.ts";
-import { NoSystemd } from "../../hermes/units.ts";
 import { ledgerOf } from "../../home/ledger-place.ts";
 import { ledgerName } from "../../home/ledger-review.ts";
 import { readLedger } from "../../store/open.ts";
@@ -66,8 +65,8 @@ export const photon: Check = {
       ? [quote(degraded), `The log has gone on, and its last Photon line is from ${ago(lastTry)}`]
       : await stuckRetrying(profile);
     if (evidence.length === 0) return found;
-    const unit = await profile.unit();
-    const repair = unit && !(unit instanceof NoSystemd) ? restartRepair(unit) : undefined;
+    const unit = await profile.knownUnit();
+    const repair = unit && restartRepair(unit);
     return [
       ...found,
       {

@@ -11,7 +11,7 @@ import { loadNamed } from "../../skills/bundles.ts";
 import { skillProblems } from "../../skills/render.ts";
 import { column, rows } from "../../store/inspect.ts";
 import type { ProfileEvidence } from "../evidence/profile.ts";
-import { quote } from "../evidence/quote.ts";
+import { observed, quote } from "../evidence/quote.ts";
 import { gatewayCommand } from "../repairs/in-use.ts";
 import type { Check, Observation } from "../types.ts";
 
@@ -59,8 +59,7 @@ export const routesAreSound: Check = {
           ]
         : [];
     const { home } = profile;
-    for (const { finding, subject, evidence } of missingJobs(profile.routes(), home))
-      found.push({ id: finding, subject, evidence: [evidence] });
+    found.push(...missingJobs(profile.routes(), home).map(observed));
     for (const route of profile.routes()) {
       if (
         route.state === "invalid" ||

@@ -9,7 +9,7 @@ import { EVERY } from "../../health/service/types.ts";
 import type { LogLine } from "../../hermes/log.ts";
 import { commandsOf, hermesRival, NoSystemd, readJournal, systemctlFor, type Unit } from "../../hermes/units.ts";
 import { DEFAULT_PROFILE } from "../../home/paths.ts";
-import { orNoSystemd } from "../evidence/profile.ts";
+import { linesOf, orNoSystemd } from "../evidence/profile.ts";
 import { quote } from "../evidence/quote.ts";
 import { forcedRestartRepair, restartRepair } from "../repairs/service.ts";
 import type { Check, Observation } from "../types.ts";
@@ -51,13 +51,7 @@ export function judgeUnit(unit: Unit, journal: readonly LogLine[]): Observation[
       },
     ];
 
-  const stoppingFor =
-    Number(process.hrtime.bigint() / 1_000_000n) - Number(properties.StateChangeTimestampMonotonic ?? 0) / 1000;
-  if (
-    ActiveState !== "deactivating" ||
-    (stoppingFor >= 0 && stoppingFor < STOP_PATIENCE && Number(properties.StateChangeTimestampMonotonic) > 0)
-  )
-    return [];
+  if (!isStuckStopping(unit)) return [];
   return [
     {
       id: "service.stuck_stopping",
@@ -68,6 +62,15 @@ export function judgeUnit(unit: Unit, journal: readonly LogLine[]): Observation[
   ];
 }
 
+/** One that does not say since when it has been stopping counts as stuck. */
+function isStuckStopping({ properties }: Unit): boolean {
+  if (properties.ActiveState !== "deactivating") return false;
+  const since = Number(properties.StateChangeTimestampMonotonic) / 1000;
+  const stoppingFor = Number(process.hrtime.bigint() / 1_000_000n) - since;
+  const hasJustBegun = since > 0 && stoppingFor >= 0 && stoppingFor < STOP_PATIENCE;
+  return !hasJustBegun;
+}
+
 export const gatewayService: Check = {
   name: "gateway service",
   ids: ["service.failed", "service.restart_loop", "service.stuck_stopping", "telegram.drops_updates"],
@@ -75,15 +78,15 @@ export const gatewayService: Check = {
     const unit = await profile.unit();
     if (unit instanceof NoSystemd) throw unit;
     if (!unit) return [];
-    const journal = await profile.journal();
-    if (journal instanceof NoSystemd) skip(`the journal was not read: ${journal.message}`);
+    const journal = linesOf(await profile.journal(), skip);
+
     const evidence = commandsOf(unit, "ExecStartPre").flatMap((command) => {
       const script = scriptsIn(command).find((path) => DROPS_UPDATES.test(codeOf(path)));
       return script || DROPS_UPDATES.test(command)
         ? [`${unit.name}: ExecStartPre ${script ? `runs ${script}, which ` : ""}drops Telegram's pending updates`]
         : [];
     });
-    const found = judgeUnit(unit, journal instanceof NoSystemd ? [] : journal);
+    const found = judgeUnit(unit, journal);
     return evidence.length > 0 ? [...found, { id: "telegram.drops_updates", subject: unit.name, evidence }] : found;
   },
 };
@@ -104,10 +107,10 @@ export const keruxService: Check = {
       if (stale) found.push({ id: "service.stale", subject: service.name, evidence: [stale] });
       const unit = manager === systemd ? await unitOf(service) : undefined;
       if (!unit) continue;
-      const journal = await orNoSystemd(readJournal(unit, since));
-      if (journal instanceof NoSystemd) skip(`the journal was not read: ${journal.message}`);
+      const journal = linesOf(await orNoSystemd(readJournal(unit, since)), skip);
+
       const remedy = `Find why it exits with \`${commandFor(service, "status --deep")}\`.`;
-      const faults = judgeUnit(unit, journal instanceof NoSystemd ? [] : journal);
+      const faults = judgeUnit(unit, journal);
       found.push(...faults.map((fault) => (fault.id === "service.restart_loop" ? { ...fault, remedy } : fault)));
     }
     const evidence = [

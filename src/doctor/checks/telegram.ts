@@ -4,7 +4,6 @@ import { HOUR, MINUTE, SECOND } from "../../base/time.ts";
 import { RECEPTION_CURSOR } from "../../channels/telegram/reception.ts";
 import { botOf, optionsOf, proxyVariables, tokenOf } from "../../channels/telegram/settings.ts";
 import type { LogLine } from "../../hermes/log.ts";
-import { NoSystemd } from "../../hermes/units.ts";
 import { ledgerOf } from "../../home/ledger-place.ts";
 import { ledgerName } from "../../home/ledger-review.ts";
 import { readCursor } from "../../ledger/cursors.ts";
@@ -144,7 +143,7 @@ async function stalledHermes(profile: ProfileEvidence, pending: number): Promise
   // Other lines prove nothing: housekeeping and other platforms go on while polling is dead.
   const last = linesFor("telegram", log).findLast(({ message }) => WORKING.test(message));
   if (!wedge && last && Date.now() - last.time < QUIET) return [];
-  const unit = await profile.unit();
+  const unit = await profile.knownUnit();
   return [
     {
       id: "telegram.polling_stalled",
@@ -156,7 +155,7 @@ async function stalledHermes(profile: ProfileEvidence, pending: number): Promise
           : `The last sign of Telegram in the log is from ${last ? ago(last.time) : "over a day ago"}`,
       ],
       remedy: `Run \`${await gatewayCommand(profile, "restart")}\`. Hermes discards the waiting messages when it starts, so read them in Telegram first.`,
-      repair: unit && !(unit instanceof NoSystemd) ? restartRepair(unit) : undefined,
+      repair: unit && restartRepair(unit),
     },
   ];
 }

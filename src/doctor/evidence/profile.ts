@@ -14,11 +14,11 @@ import { runningGateway } from "../../home/owner.ts";
 import { DEFAULT_PROFILE, type Home, homeOf } from "../../home/paths.ts";
 import { InvalidSettings, loadSettings, type Settings } from "../../home/settings.ts";
 import { SkillLibrary } from "../../skills/library.ts";
-import { NotChecked, type Scope } from "../types.ts";
+import { NotChecked, type Scope, type Skip } from "../types.ts";
 import { examineDatabase, type Health } from "./damage.ts";
 
 /** History fades: log lines and messages count for this long. */
-export const HISTORY = DAY;
+const HISTORY = DAY;
 
 /** Only lines that hold one of these are parsed, which is what keeps hundreds of megabytes quick. */
 const NEEDLES = [
@@ -107,10 +107,16 @@ export class ProfileEvidence {
       this.usedByHermes() ? orNoSystemd(gatewayUnit(this.home)) : undefined,
   );
 
+  /** The same, for whoever need not say why there is none. */
+  async knownUnit(): Promise<Unit | undefined> {
+    const unit = await this.unit();
+    return unit instanceof NoSystemd ? undefined : unit;
+  }
+
   /** The settings as the service reads them, with its unit's `Environment` beneath `.env`. */
   readonly serviceSettings = lazy(async (): Promise<Settings> => {
-    const [settings, unit] = [this.settings(), await this.unit()];
-    if (!unit || unit instanceof NoSystemd) return settings;
+    const [settings, unit] = [this.settings(), await this.knownUnit()];
+    if (!unit) return settings;
     return { ...settings, env: { ...unitEnvironment(unit), ...settings.env } };
   });
 
@@ -139,19 +145,22 @@ export class ProfileEvidence {
   readonly hermes = lazy(async (): Promise<{ pid: number | undefined } | undefined> => {
     const pid = liveHermesGateway(this.home);
     if (pid) return { pid };
-    const unit = await this.unit();
-    const properties = unit instanceof NoSystemd ? undefined : unit?.properties;
+    const properties = (await this.knownUnit())?.properties;
     const isUp = /^(active|reloading|deactivating)$/.test(properties?.ActiveState ?? "");
     return isUp ? { pid: Number(properties?.MainPID) || undefined } : undefined;
   });
 
   /** Whether that gateway should be doing its work. One that is stopping has closed its ports and takes none. */
   async isHermesServing(): Promise<boolean> {
-    const unit = await this.unit();
-    return !!(await this.hermes()) && (unit instanceof NoSystemd || unit?.properties.ActiveState !== "deactivating");
+    return !!(await this.hermes()) && (await this.knownUnit())?.properties.ActiveState !== "deactivating";
   }
 
   readonly kerux = lazy(() => runningGateway(this.home));
+
+  /** Where the two gateways read the same files differently, whether Kerux's way is the one that counts. */
+  isKeruxHome(): boolean {
+    return !!this.kerux() || !this.usedByHermes();
+  }
 
   readonly stateHealth = lazy((): Health | undefined => {
     const path = stateDatabase(this.home);
@@ -182,4 +191,11 @@ export async function orNoSystemd<T>(asking: Promise<T>): Promise<T | NoSystemd>
     if (error instanceof NoSystemd) return error;
     throw error;
   }
+}
+
+/** A journal's lines. Where it could not be read there are none, and `skip` is told why. */
+export function linesOf(journal: LogLine[] | NoSystemd, skip: Skip): LogLine[] {
+  if (!(journal instanceof NoSystemd)) return journal;
+  skip(`the journal was not read: ${journal.message}`);
+  return [];
 }

@@ -1,7 +1,9 @@
+import type { Problem } from "../../base/findings.ts";
 import { maskAssignments } from "../../base/secrets.ts";
 import { oneLine } from "../../base/text.ts";
 import { formatDuration, formatLocalTime } from "../../base/time.ts";
 import type { LogLine } from "../../hermes/log.ts";
+import type { Observation } from "../types.ts";
 
 /** A log line with its source and time. It is cut only after the runner has masked it. */
 export function quote({ source, time, message }: LogLine): string {
@@ -25,4 +27,13 @@ export function linesFor(platform: string, log: readonly LogLine[]): LogLine[] {
 /** Lines that repeat what someone wrote. Whatever they hold, they are no evidence of a fault. */
 export function isTraffic({ message }: LogLine): boolean {
   return /^(inbound message|conversation turn|\[webhook\] Response for)/.test(message);
+}
+
+/** What the gateway would raise as an incident, as the doctor reports it. */
+export function observed({ finding, subject, evidence }: Problem): Observation {
+  return { id: finding, subject, evidence: [evidence] };
+}
+
+export function ifAny(id: Observation["id"], subject: string, evidence: string[]): Observation[] {
+  return evidence.length > 0 ? [{ id, subject, evidence }] : [];
 }

@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { describeProcess, holdersOf } from "../../base/processes.ts";
-import { NoSystemd, systemctlFor } from "../../hermes/units.ts";
+import { systemctlFor } from "../../hermes/units.ts";
 import { DEFAULT_PROFILE } from "../../home/paths.ts";
 import type { ProfileEvidence } from "../evidence/profile.ts";
 
@@ -10,8 +10,8 @@ export function otherHolders(file: string): number[] {
 
 /** The command that stops or restarts the profile's Hermes gateway. */
 export async function gatewayCommand(profile: ProfileEvidence, verb: "stop" | "restart"): Promise<string> {
-  const unit = await profile.unit();
-  if (unit && !(unit instanceof NoSystemd)) return systemctlFor(unit, verb);
+  const unit = await profile.knownUnit();
+  if (unit) return systemctlFor(unit, verb);
   return `hermes ${profile.name === DEFAULT_PROFILE ? "" : `-p ${profile.name} `}gateway ${verb}`;
 }
 

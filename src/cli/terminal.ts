@@ -1,7 +1,9 @@
 import { createInterface } from "node:readline";
 import { styleText } from "node:util";
-import { remark } from "../output.ts";
-import type { Paint } from "./render.ts";
+import { UserError } from "../base/errors.ts";
+import { remark } from "./output.ts";
+
+export type Paint = (colour: "red" | "yellow" | "green" | "dim" | "bold", text: string) => string;
 
 export function painter(stream: NodeJS.WriteStream): Paint {
   return stream.isTTY && !process.env.NO_COLOR ? (colour, text) => styleText(colour, text) : (_, text) => text;
@@ -30,4 +32,10 @@ export class Questions {
   close(): void {
     this.#input?.close();
   }
+}
+
+/** Asks one question. @throws UserError with `refusal`, unless the answer is yes. */
+export async function requireYes(question: string, refusal: string): Promise<void> {
+  const questions = new Questions();
+  if (!(await questions.ask(question).finally(() => questions.close()))) throw new UserError(refusal);
 }
