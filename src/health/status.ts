@@ -1,7 +1,8 @@
-import { UserError } from "../base/errors.ts";
+import { rootCause, UserError } from "../base/errors.ts";
 import type { Problem } from "../base/findings.ts";
 import { describeDatabase } from "../base/network.ts";
 import { isLive, type NodeState } from "../base/node-report.ts";
+import { isMalformed } from "../base/sqlite.ts";
 import { ledgerOf } from "../home/ledger-place.ts";
 import { isClustered } from "../home/ledger-review.ts";
 import { nearestWebhookUrl, nodesInHome } from "../home/node-files.ts";
@@ -49,9 +50,8 @@ export async function readStatus(home: Home, ledger: Db | Error | undefined, fau
   // A gateway that started before database.url was set is still there.
   const processes = isCluster && !soleGateway(home) ? await lookAtNodes(home, db) : await lookAtGateway(home);
   const backlog = db ? await countBacklog(db, home.profile) : { queued: 0, running: 0, waiting: 0, owed: 0, parked: 0 };
-  const unreadable = address ? ({ finding: "storage.unreachable", subject: address } as const) : UNREADABLE;
   const all = [
-    ...(ledger instanceof Error ? [seenNow({ ...unreadable, evidence: ledger.message })] : []),
+    ...(ledger instanceof Error ? [seenNow(unreadable(ledger, address))] : []),
     ...(fault ? [seenNow(fault)] : []),
     ...processes.incidents,
     ...(db ? await storedIncidents(db, home.profile) : []),
@@ -106,7 +106,17 @@ function addressOf(home: Home): string | undefined {
 export const isChangeOfUrl = ({ finding }: Problem): boolean => finding === "cluster.url_changed";
 
 const NO_SIGNS = { vitals: undefined, frozen: undefined };
-const UNREADABLE = { finding: "storage.unavailable", subject: "kerux.db" } as const;
+
+/** @param address that of PostgreSQL, if the ledger is there. */
+function unreadable(error: Error, address: string | undefined): Problem {
+  const evidence = error.message;
+  if (address) return { finding: "storage.unreachable", subject: address, evidence };
+  return {
+    finding: isMalformed(rootCause(error)) ? "storage.corrupt" : "storage.unavailable",
+    subject: "kerux.db",
+    evidence,
+  };
+}
 
 function seenNow(problem: Problem): Incident {
   return { ...explained(problem), count: 1, first_seen: Date.now(), last_seen: Date.now() };

@@ -122,7 +122,7 @@ test.skipIf(onPostgres)(
     await events.nth(1);
     expect(await overview()).toMatchObject({
       verdict: { state: "trouble" },
-      profiles: [{ incidents: [{ id: "storage.unavailable" }] }],
+      profiles: [{ incidents: [{ id: "storage.corrupt" }] }],
     });
     expect(await dashboard.get("/api/inbox")).toMatchObject({
       status: 503,

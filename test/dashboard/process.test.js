@@ -103,6 +103,18 @@ test("--link, --status, --stop, a second start, and a browser's link that works 
   expect(existsSync(home.path("kerux.db"))).toBe(false);
 });
 
+test("--stop leaves alone a process that only has the pid of a dashboard on another host", async ({ home }) => {
+  await startDashboard(home);
+  const bystander = home.spawn([], { command: ["sleep", "600"] });
+  const run = JSON.parse(home.read("run/dashboard/run.json"));
+  home.write("run/dashboard/run.json", { ...run, pid: bystander.pid });
+  expect(await home.run("dashboard", "--stop")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("another host"),
+  });
+  expect(bystander.signalCode).toBe(null);
+});
+
 test("the doctor knows Kerux's dashboard, and that the desktop app cannot use it", async ({ home }) => {
   const examine = async () => (await home.json("doctor", "--only", "dashboard,desktop")).findings;
   const ids = async () => (await examine()).map(({ id }) => id).sort();

@@ -1,6 +1,8 @@
-import { readFileSync, renameSync, statSync } from "node:fs";
+import { execSync } from "node:child_process";
+import { chmodSync, readFileSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { createAim } from "../../src/doctor/aim.ts";
 import { REPO } from "../support/program.js";
 import { test } from "../support/surgery.js";
 
@@ -130,4 +132,20 @@ test("explain prints the catalogue, and docs/findings.md is the same text", asyn
   expect((await explain("--markdown")).stdout, "run `npm run docs`").toBe(
     readFileSync(join(REPO, "docs/findings.md"), "utf8"),
   );
+});
+
+test.for([
+  ["kerux inbox list --all", "kerux inbox list --all -p side"],
+  ["kerux gateway status --deep --all", "kerux gateway status --deep --all"],
+  ["kerux -p side gateway restart", "kerux -p side gateway restart"],
+])("a remedy's `%s` gets a profile only if it can take one", ([written, aimed], { home }) => {
+  expect(createAim(home.dir, { namesHome: false })(`Run \`${written}\`.`, "side")).toBe(`Run \`${aimed}\`.`);
+});
+
+test("the chmod that it suggests works for a home with a space in its name", async ({ home }) => {
+  home.write("my home/.env", "MODEL_KEY=sk-open-to-all\n");
+  chmodSync(home.path("my home/.env"), 0o644);
+  const { findings } = await home.json("doctor", "--home", home.path("my home"), "--only", "env.permissions");
+  execSync(findings[0].remedy.split("`")[1]);
+  expect(statSync(home.path("my home/.env")).mode & 0o777).toBe(0o600);
 });

@@ -48,6 +48,14 @@ const ROWS = [
     "kerux gateway run",
   ),
   quiet("a turn that has just begun", hanging),
+  quiet("an old message that has just been retried", async (world) => {
+    await turn({ status: 400 }, /parked/i)(world);
+    const aged = `UPDATE turns SET received_at = received_at - ${HOUR}`;
+    withDatabase(world.home.path("kerux.db"), "write", (db) => db.exec(aged));
+    world.model.respond = () => never;
+    await world.home.run("inbox", "retry", "--parked");
+    await world.model.requests.nth(2);
+  }),
   fault("delivery.owed", "for an hour", unsent, "owed", later),
   quiet("a reply that is being sent", unsent),
 

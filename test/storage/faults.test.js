@@ -137,6 +137,10 @@ test("nothing writes to a damaged ledger, and the doctor salvages every table", 
   });
 
   expect(await home.json("inbox", "list")).toHaveLength(7);
+  // With no gateway to say so, it is the mark on the file that shows it.
+  expect(await home.incidents()).toContainEqual(
+    expect.objectContaining({ id: "storage.corrupt", evidence: expect.stringContaining("nothing more is written") }),
+  );
   expect(bytes()).toEqual(frozen);
 
   const { stdout } = await home.run("doctor", "--fix", "--yes", "--only", "storage", "--json");

@@ -1,14 +1,16 @@
 import { spawn } from "node:child_process";
 import { fstatSync } from "node:fs";
 import { text } from "node:stream/consumers";
-import { hasCode, messageOf, UserError } from "../../base/errors.ts";
+import { messageOf, UserError } from "../../base/errors.ts";
 import { formatRecord, isAtLeast } from "../../base/log-record.ts";
-import { SECOND, sleep, within } from "../../base/time.ts";
+import { SECOND, within } from "../../base/time.ts";
 import { followParent, isChild, tellParent } from "../../dashboard/child.ts";
 import { makeLink } from "../../dashboard/links.ts";
 import { hashPassword } from "../../dashboard/passwords.ts";
 import { STOP_SIGNALS } from "../../health/service/keeper.ts";
-import { type DashboardRun, runningDashboard } from "../../home/dashboard-run.ts";
+import { signalHolder } from "../../health/service/process.ts";
+import { until } from "../../health/service/until.ts";
+import { type DashboardRun, dashboardFile, runningDashboard } from "../../home/dashboard-run.ts";
 import type { Home } from "../../home/paths.ts";
 import { requireHome } from "../context.ts";
 import { type Options, print, remark } from "../output.ts";
@@ -95,17 +97,14 @@ function openBrowser(link: string): void {
 }
 
 async function stop(home: Home, { pid }: DashboardRun): Promise<void> {
-  const giveUpAt = performance.now() + STOP_LIMIT + SECOND;
-  const send = (signal: NodeJS.Signals): void => {
-    try {
-      process.kill(pid, signal);
-    } catch (error) {
-      // It has ended by itself meanwhile.
-      if (!hasCode(error, "ESRCH")) throw error;
-    }
-  };
-  send("SIGTERM");
-  for (; runningDashboard(home)?.pid === pid; await sleep(50)) if (performance.now() > giveUpAt) send("SIGKILL");
+  const holder = { pid, lock: dashboardFile(home, "lock"), command: /\bdashboard\b/ };
+  const isGone = (): boolean => runningDashboard(home)?.pid !== pid;
+  const endWith = async (signal: NodeJS.Signals): Promise<boolean | undefined> =>
+    signalHolder(holder, signal) ? until(STOP_LIMIT + SECOND, isGone) : isGone();
+  if (!(await endWith("SIGTERM")) && !(await endWith("SIGKILL")))
+    throw new UserError(
+      `The dashboard (pid ${pid}) could not be stopped. If it is another user's, or runs on another host or in a container, stop it from there.`,
+    );
   print(`The dashboard (pid ${pid}) has stopped.`);
 }
 

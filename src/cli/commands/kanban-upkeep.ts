@@ -15,9 +15,11 @@ import { print, printJson, remark } from "../output.ts";
 import { type BoardOptions, chosenBoard, readingBoard, withBoard } from "./kanban-context.ts";
 
 export function init(options: BoardOptions): Promise<void> {
-  return withBoard(options, async (_, { database }) =>
-    options.json ? printJson({ database }) : print(`The board is in ${database}. \`kerux kanban create\` adds a task.`),
-  );
+  return withBoard(options, async (store, home) => {
+    const database = store.cluster?.address ?? home.database;
+    if (options.json) printJson({ database });
+    else print(`The board is in ${database}. \`kerux kanban create\` adds a task.`);
+  });
 }
 
 /** One round for every profile, over all boards. The turns run in the profiles' gateways. */

@@ -1,7 +1,9 @@
 import { UserError } from "../../base/errors.ts";
+import { isLive } from "../../base/node-report.ts";
 import { plural } from "../../base/text.ts";
 import { Setup } from "../../gateway/setup.ts";
 import { liveHermesGateway } from "../../hermes/process.ts";
+import { nodesInHome } from "../../home/node-files.ts";
 import { ownProfile, runningGateway } from "../../home/owner.ts";
 import {
   DEFAULT_PROFILE,
@@ -108,8 +110,7 @@ export async function use(options: Options, name: string): Promise<void> {
 export async function remove(options: Options & { yes?: boolean; force?: boolean }, name: string): Promise<void> {
   if (name === DEFAULT_PROFILE) throw new UserError("The default profile is the home itself, and cannot be deleted.");
   const home = existingHome(locateRoot(options).root, name);
-  const hermes = liveHermesGateway(home);
-  if (hermes) throw new UserError(`A Hermes gateway (pid ${hermes}) is serving profile "${name}". Stop it first.`);
+  refuseServed(home);
   // Held to the end, so that no gateway starts on a folder that is going away.
   const lock = await ownProfile(home);
   try {
@@ -122,6 +123,8 @@ export async function remove(options: Options & { yes?: boolean; force?: boolean
         );
       }
       if (!options.yes) await confirm(`Delete ${home.dir}, with its settings, skills and memory?`);
+      // The question may have stood for a long time.
+      refuseServed(home);
       if (store) await Promise.all(unfinished.map(({ id }) => cancelTurn(store, id, "Its profile was deleted.")));
     });
     await removeProfile(home);
@@ -129,6 +132,14 @@ export async function remove(options: Options & { yes?: boolean; force?: boolean
     lock.release();
   }
   print(`Deleted profile "${name}".`);
+}
+
+/** Neither Hermes nor a cluster's node takes the profile's lock. */
+function refuseServed(home: Home): void {
+  const hermes = liveHermesGateway(home);
+  const node = nodesInHome(home).find(isLive);
+  const server = hermes ? `A Hermes gateway (pid ${hermes})` : node && `The node ${node.name} on ${node.host}`;
+  if (server) throw new UserError(`${server} is serving profile "${home.profile}". Stop it first.`);
 }
 
 async function confirm(message: string): Promise<void> {

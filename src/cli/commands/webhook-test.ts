@@ -9,11 +9,12 @@ import type { OpenRoute } from "../../channels/webhook/routes.ts";
 import { hubSignature } from "../../channels/webhook/signature.ts";
 import { Setup } from "../../gateway/setup.ts";
 import { eventFor, routeToTest, SAMPLE } from "../../gateway/sources/webhook-sample.ts";
+import { ledgerName } from "../../home/ledger-review.ts";
 import { runningGateway } from "../../home/owner.ts";
 import type { Home } from "../../home/paths.ts";
 import { findTurns, readEntry, readStory, type Story } from "../../ledger/inbox.ts";
 import { describeTarget, outcomesOf } from "../../ledger/outbox.ts";
-import type { Store } from "../../store/store.ts";
+import type { Db } from "../../store/store.ts";
 import { requireHome, withStore } from "../context.ts";
 import { type Options, print, printJson, remark } from "../output.ts";
 import { entryJson } from "../story.ts";
@@ -56,7 +57,7 @@ export async function test(options: TestOptions, name: string): Promise<void> {
     );
   }
 
-  const { turn, reply, parts } = await withStore(home, (store) => awaitEnd(store as Store, home, deliveryId, timeout));
+  const { turn, reply, parts } = await withStore(home, (store) => awaitEnd(store?.read, home, deliveryId, timeout));
   const succeeded = turn.status === "delivered" || turn.status === "silent";
   if (options.json) printJson({ ...entryJson(turn), reply });
   else if (reply !== undefined) print(reply);
@@ -117,11 +118,11 @@ async function post(
 }
 
 /** Until the message has ended, needs the operator, or has taken too long. */
-async function awaitEnd({ read }: Store, home: Home, deliveryId: string, timeout: number): Promise<Story> {
+async function awaitEnd(read: Db | undefined, home: Home, deliveryId: string, timeout: number): Promise<Story> {
   const giveUpAt = Date.now() + timeout;
-  let [turn] = await findTurns(read, home.profile, deliveryId);
+  let [turn] = read ? await findTurns(read, home.profile, deliveryId) : [];
   let told: string | null = null;
-  while (turn) {
+  while (read && turn) {
     const story = await readStory(read, turn);
     const needsOperator =
       (turn.status === "waiting" && turn.needs_setup) || story.parts.some((part) => part.needs_setup);
@@ -133,6 +134,6 @@ async function awaitEnd({ read }: Store, home: Home, deliveryId: string, timeout
     turn = await readEntry(read, turn.id);
   }
   throw new UserError(
-    `The gateway took the event, but it is not in ${home.database}. Is that gateway serving another home?`,
+    `The gateway took the event, but it is not in ${ledgerName(home)}. Does that gateway use another home or database?`,
   );
 }

@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { procFile } from "../../base/processes.ts";
 import { isSecretName } from "../../base/secrets.ts";
+import { shellWord } from "../../base/text.ts";
 import { envLayer } from "../../home/layers.ts";
 import { secretsIn } from "../../home/settings.ts";
 import type { Check, Observation } from "../types.ts";
@@ -36,7 +37,14 @@ export const secretsArePrivate: Check = {
     const open = files.filter((file) => modeOf(file) & 0o044);
     const evidence = open.map((file) => `${file} has mode ${modeOf(file).toString(8)}`);
     return open.length > 0
-      ? [{ id: "env.permissions", subject: "files", evidence, remedy: `Run \`chmod 600 ${open.join(" ")}\`.` }]
+      ? [
+          {
+            id: "env.permissions",
+            subject: "files",
+            evidence,
+            remedy: `Run \`chmod 600 ${open.map(shellWord).join(" ")}\`.`,
+          },
+        ]
       : [];
   },
 };

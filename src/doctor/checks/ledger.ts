@@ -3,6 +3,7 @@ import { parseJsonObject } from "../../base/json.ts";
 import { LogReader } from "../../base/log-reader.ts";
 import { plural } from "../../base/text.ts";
 import { formatLocalTime, HOUR } from "../../base/time.ts";
+import { oldestWork } from "../../health/backlog.ts";
 import { SUCCEEDS } from "../../health/node-watch.ts";
 import { readSigns } from "../../health/vitals.ts";
 import { milliseconds } from "../../home/fields.ts";
@@ -10,9 +11,11 @@ import { ledgerOf } from "../../home/ledger-place.ts";
 import { ledgerName } from "../../home/ledger-review.ts";
 import { soleGateway } from "../../home/owner.ts";
 import { STALL_AFTER } from "../../home/sections/health.ts";
-import { countBacklog, listTurns, type Status } from "../../ledger/inbox.ts";
+import { type Backlog, countBacklog, type Entry, listTurns, readEntry } from "../../ledger/inbox.ts";
 import { type Incident, openIncidents } from "../../ledger/incidents.ts";
 import { readLedger } from "../../store/open.ts";
+import type { Db } from "../../store/store.ts";
+import type { ProfileEvidence } from "../evidence/profile.ts";
 import { ago, observed } from "../evidence/quote.ts";
 import type { Check, Observation } from "../types.ts";
 import { describeHolder } from "./ports.ts";
@@ -59,44 +62,53 @@ export const keruxWork: Check = {
   name: "Kerux's ledger",
   ids: ["turn.parked", "turn.stalled", "delivery.owed", ...FROM_TRAFFIC, ...WHILE_RUNNING],
   async run(profile) {
-    const isRunning = !!profile.kerux();
-    const isAnyRunning = isRunning || !!profile.sibling("default")?.kerux();
+    const isAnyRunning = !!profile.kerux() || !!profile.sibling("default")?.kerux();
+    const counts = ({ finding, last_seen }: Incident): boolean =>
+      FROM_TRAFFIC.includes(finding) ? last_seen >= profile.since : isAnyRunning && WHILE_RUNNING.includes(finding);
     const ledger = ledgerName(profile.home);
-    const found = await readLedger(ledgerOf(profile.home), async (db) => {
-      const counts = await countBacklog(db, profile.name);
-      const group = async (id: FindingId, statuses: Status[], count: number, after: number): Promise<Observation[]> => {
-        const turns =
-          count > 0
-            ? await listTurns(db, { profiles: [profile.name], statuses, receivedBefore: Date.now() - after, limit: 3 })
-            : [];
-        const examples = turns.map(
-          (turn) =>
-            `${ledger}: ${turn.id} (route ${turn.route}, received ${ago(turn.received_at)}) is ${turn.status}${turn.cause ? `: ${turn.cause}` : ""}`,
-        );
-        const summary = `${plural(count, "message")}${isRunning || id === "turn.parked" ? "" : ", and no gateway is running; start it with `kerux gateway run`"}`;
-        return turns.length > 0 ? [{ id, subject: "ledger", evidence: [summary, ...examples] }] : [];
-      };
-      const reading = profile.reading();
-      const stallAfter = "settings" in reading ? reading.settings.config.alerts.stall_after : STALL_AFTER;
-      const patience = isRunning ? milliseconds(stallAfter) : 0;
-      const incidents = (await openIncidents(db, profile.name)).filter(({ finding, last_seen }) =>
-        FROM_TRAFFIC.includes(finding) ? last_seen >= profile.since : isAnyRunning && WHILE_RUNNING.includes(finding),
-      );
-      return [
-        ...incidents.map((incident) => fromIncident(incident, ledger)),
-        ...(await group("turn.parked", ["parked"], counts.parked, 0)),
-        ...(await group(
-          "turn.stalled",
-          ["queued", "running", "waiting"],
-          counts.queued + counts.running + counts.waiting,
-          patience,
-        )),
-        ...(await group("delivery.owed", ["owed"], counts.owed, patience)),
-      ];
-    });
+    const found = await readLedger(ledgerOf(profile.home), async (db) => [
+      ...(await openIncidents(db, profile.name)).filter(counts).map((incident) => fromIncident(incident, ledger)),
+      ...(await judgeBacklog(db, profile, ledger)),
+    ]);
     return found ?? [];
   },
 };
+
+const BACKLOGS: readonly [id: FindingId, statuses: (keyof Backlog)[]][] = [
+  ["turn.parked", ["parked"]],
+  ["turn.stalled", ["queued", "running", "waiting"]],
+  ["delivery.owed", ["owed"]],
+];
+
+/** Parked work is always a fault. Other work is one when it has no gateway, or is overdue. */
+async function judgeBacklog(db: Db, profile: ProfileEvidence, ledger: string): Promise<Observation[]> {
+  const backlog = await countBacklog(db, profile.name);
+  const overdue = profile.kerux() && (await overdueWork(db, profile));
+  const describe = ({ id, route, received_at, status, cause }: Entry): string =>
+    `${ledger}: ${id} (route ${route}, received ${ago(received_at)}) is ${status}${cause ? `: ${cause}` : ""}`;
+  const found: Observation[] = [];
+  for (const [id, statuses] of BACKLOGS) {
+    const count = statuses.reduce((sum, status) => sum + backlog[status], 0);
+    if (count === 0) continue;
+    const isParked = id === "turn.parked";
+    const examples =
+      overdue && !isParked
+        ? overdue.filter((turn) => statuses.some((status) => status === turn.status))
+        : await listTurns(db, { profiles: [profile.name], statuses, limit: 3 });
+    const note = overdue || isParked ? "" : ", and no gateway is running; start it with `kerux gateway run`";
+    if (examples.length > 0)
+      found.push({ id, subject: "ledger", evidence: [plural(count, "message") + note, ...examples.map(describe)] });
+  }
+  return found;
+}
+
+/** By the gateway's own measure, in which a retry begins the wait anew and a deliberate wait does not count. */
+async function overdueWork(db: Db, profile: ProfileEvidence): Promise<Entry[]> {
+  const reading = profile.reading();
+  const limit = milliseconds("settings" in reading ? reading.settings.config.alerts.stall_after : STALL_AFTER);
+  const late = (await oldestWork(db, profile.name)).filter(({ since }) => Date.now() - since >= limit);
+  return (await Promise.all(late.map(({ id }) => readEntry(db, id)))).filter((turn) => turn !== undefined);
+}
 
 export const keruxPulse: Check = {
   name: "Kerux's heartbeat",

@@ -23,21 +23,36 @@ function find({ home, node }: Addressee): { pid?: number | undefined } | undefin
     : soleGateway(home);
 }
 
+/** A process that has recorded its pid, which may be of another host or container. */
+interface Holder {
+  pid: number;
+  /** The file that it keeps open. */
+  lock: string;
+  /** What tells it where there is no /proc. */
+  command: RegExp;
+}
+
+/** Sends the signal only if the pid is really that process here. Returns whether it did. */
+export function signalHolder({ pid, lock, command }: Holder, signal: NodeJS.Signals): boolean {
+  try {
+    const isIt =
+      process.platform === "linux" ? openFilesOf(pid).includes(realpathSync(lock)) : command.test(commandOf(pid) ?? "");
+    return pid > 0 && isIt && process.kill(pid, signal);
+  } catch (error) {
+    // It has just ended, or is another user's.
+    if (hasCode(error, "ENOENT", "ESRCH", "EPERM")) return false;
+    throw error;
+  }
+}
+
 /** Signals the gateway, if the pid that it has recorded is really that process. Returns the pid. */
 export function signalGateway(gateway: Addressee, signal: NodeJS.Signals): number | undefined {
   const { home, node } = gateway;
   const running = find(gateway);
   if (!running) return undefined;
   const { pid = 0 } = running;
-  const isIt =
-    process.platform === "linux"
-      ? openFilesOf(pid).includes(realpathSync(node ? nodeLockOf(home, node) : home.lock))
-      : /\bgateway\b.*\brun\b/.test(commandOf(pid) ?? "");
-  try {
-    if (pid > 0 && isIt && process.kill(pid, signal)) return pid;
-  } catch (error) {
-    if (!hasCode(error, "ESRCH", "EPERM")) throw error;
-  }
+  if (signalHolder({ pid, lock: node ? nodeLockOf(home, node) : home.lock, command: /\bgateway\b.*\brun\b/ }, signal))
+    return pid;
   if (!find(gateway)) return undefined;
   throw new UserError(
     `The gateway of profile "${home.profile}" belongs to another user or runs in a container. Signal it from there.`,

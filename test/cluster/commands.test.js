@@ -1,0 +1,47 @@
+import { existsSync } from "node:fs";
+import { expect, inject } from "vitest";
+import { createDatabase, dropDatabase, PASSWORD } from "../support/postgres.js";
+import { MANY_PROCESSES, nameOf } from "./health-support.js";
+import { test } from "./support.js";
+
+const shown = (url) => url.replace(`:${PASSWORD}`, "");
+
+test("both audits read the ledger, whatever text it holds", async ({ home, share, node, model, telegram }) => {
+  for (const name of ["viewed", "loaded", "idle"]) home.skill(name);
+  share({ route: { skills: ["loaded"] } });
+  const replies = [{ calls: [{ name: "skill_view", args: { name: "viewed" } }] }, "done"];
+  model.respond = () => replies.shift();
+  await (await node("a")).post("r", { message: "a NUL \0, half a character \ud83d, and the text \\u0000" });
+  await telegram.messages.nth(1);
+  // Only the ledger now knows that the skill was used.
+  share();
+  expect((await home.json("skills", "audit")).issues).toMatchObject([{ kind: "never_used", skill: "idle" }]);
+  expect((await home.json("doctor", "--performance")).metrics.map(({ name }) => name)).toEqual(
+    expect.arrayContaining(["ledger in PostgreSQL", "default: model custom/a", "default: tool skill_view"]),
+  );
+});
+
+test("commands name the database, and make no kerux.db", async ({ home, share, node, database }) => {
+  share();
+  await node("a");
+  expect(await home.json("kanban", "init")).toEqual({ database: shown(database) });
+
+  const other = await createDatabase(inject("postgres"));
+  const { stderr } = await home.run("webhook", "test", "r", { env: { KERUX_DATABASE_URL: other } });
+  await dropDatabase(inject("postgres"), other);
+  expect(stderr).toContain(`it is not in ${shown(other)}.`);
+  expect(existsSync(home.path("kerux.db"))).toBe(false);
+});
+
+test("a profile is not deleted while a node serves it", MANY_PROCESSES, async ({ home, share, node }) => {
+  share();
+  await home.run("profile", "create", "side", "--clone");
+  const side = await node("a", { args: ["-p", "side"] });
+  expect(await home.run("profile", "delete", "side", "--yes")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(nameOf(side)),
+  });
+  expect(existsSync(home.path("profiles/side/config.yaml"))).toBe(true);
+  await side.stop();
+  expect((await home.run("profile", "delete", "side", "--yes")).code).toBe(0);
+});
