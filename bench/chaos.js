@@ -1,5 +1,5 @@
 // Sends messages through kills, faults and edits, and checks that the promises held.
-// The method is described in docs/benchmarks.md.
+// The method is described in docs/reliability.md.
 import { parseArgs } from "node:util";
 import { Mischief } from "./chaos/mischief.js";
 import { Traffic } from "./chaos/traffic.js";

@@ -8,7 +8,10 @@ const WRITERS = 32;
 /** The writers pause while this many messages have no answer, which keeps the kills among the work. */
 const MOST_UNANSWERED = 100;
 const OPERATOR_LOOKS_EVERY = 3000;
+/** Parked messages count as unanswered, so too many would hold the writers up. */
+const MOST_PARKED = 10;
 const LONGEST_STALL = 180_000;
+const REPORT_EVERY = 1000;
 
 export class Traffic {
   /** `{ chat, isWebhook, errands, received }` */
@@ -85,6 +88,8 @@ export class Traffic {
     if (!errand || errand.isAnswered || !errand.reply.endsWith(text.trim())) return;
     errand.isAnswered = true;
     this.answered++;
+    if (this.answered % REPORT_EVERY === 0)
+      console.log(`${this.answered} answered, ${this.world.violations.size} violations so far`);
   }
 
   /** A turn that was running at three kills in a row is parked, as their likely cause. Nothing else may be. */
@@ -93,11 +98,12 @@ export class Traffic {
     while (!this.isDone) {
       const before = this.answered;
       await sleep(OPERATOR_LOOKS_EVERY);
-      if (before !== this.answered || !world.gateway.url) continue;
+      if (!world.gateway.url) continue;
       const parked = world.rows("select id, reason from turns where state = 'parked'");
       for (const { id, reason } of parked)
         if (!reason.startsWith("The gateway died 3 times")) world.violations.add(`${id} was parked: ${reason}`);
-      if (parked.length > 0) await world.home.run("inbox", "retry", ...parked.map(({ id }) => id));
+      const isTime = parked.length >= (before === this.answered ? 1 : MOST_PARKED);
+      if (isTime) await world.home.run("inbox", "retry", ...parked.map(({ id }) => id));
     }
   }
 }

@@ -1,5 +1,5 @@
 // Loaded into a gateway with --import. It names the moments before and after each commit and each outside call, such
-// as "before commit #3" or "after sendMessage #2", and prints them on standard error.
+// as "before commit of tool_start #2" or "after sendMessage #1", and prints them on standard error.
 // A line on standard input starts the count afresh, and names the moment at which the process is to get SIGKILL.
 import childProcess from "node:child_process";
 import fs from "node:fs";
@@ -9,7 +9,9 @@ import { syncBuiltinESMExports } from "node:module";
 import { basename } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 
-let counts;
+const BUSY_TRIES = 10;
+
+let counts = new Map();
 let fatal;
 
 process.stdin.unref().on("data", (line) => {
@@ -17,21 +19,26 @@ process.stdin.unref().on("data", (line) => {
   process.stderr.write("armed\n");
 });
 
-function pass(moment) {
-  if (!counts) return;
-  counts.set(moment, (counts.get(moment) ?? 0) + 1);
-  const point = `${moment} #${counts.get(moment)}`;
-  process.stderr.write(`point: ${point}\n`);
-  if (point === fatal) process.kill(process.pid, "SIGKILL");
+/** Adds how often the name has come up. */
+function numbered(name) {
+  counts.set(name, (counts.get(name) ?? 0) + 1);
+  return `${name} #${counts.get(name)}`;
+}
+
+/** A moment may go by several names, of which the first is printed. */
+function pass(side, names) {
+  const points = names.map((name) => numbered(`${side} ${name}`));
+  if (points.length > 0) process.stderr.write(`point: ${points[0]}\n`);
+  if (points.includes(fatal)) process.kill(process.pid, "SIGKILL");
 }
 
 /** `nameOf(...args)` is false for a call that does not count. `whenDone(result, done)` is for one that ends later. */
 function around(real, nameOf, whenDone = (_, done) => done()) {
   return function (...args) {
-    const name = nameOf.apply(this, args);
-    if (name) pass(`before ${name}`);
+    const names = [nameOf.apply(this, args) || []].flat();
+    pass("before", names);
     const result = real.apply(this, args);
-    if (name) whenDone(result, () => pass(`after ${name}`));
+    if (names.length > 0) whenDone(result, () => pass("after", names));
     return result;
   };
 }
@@ -43,8 +50,7 @@ const { ClientRequest, ServerResponse } = http;
 ClientRequest.prototype.end = around(
   ClientRequest.prototype.end,
   function () {
-    // The gateway also knocks at its own door, on a timer.
-    return !this.writableEnded && this.path !== "/health" && basename(this.path);
+    return !this.writableEnded && basename(this.path);
   },
   on("response"),
 );
@@ -81,21 +87,59 @@ childProcess.spawn = around(
 fs.renameSync = around(fs.renameSync, (_, to) => String(to).endsWith("jobs.json") && "jobs.json");
 syncBuiltinESMExports();
 
-// The driver's methods are read-only, so each connection gets its own from a prototype put in between.
+// A commit is named after the steps that it holds, or else the rows that it changes. Its number alone would not do,
+// since the writes of one tick share a commit.
 const real = DatabaseSync.prototype;
+const CURSOR = "'cursor ' || substr(new.name, 1, instr(new.name || '.', '.') - 1)";
+const NAMES = {
+  "insert steps": "iif(new.type = 'event', new.data ->> 'event', new.type)",
+  "insert cursors": CURSOR,
+  "update cursors": CURSOR,
+};
+let changes = [];
+
+function watchChanges(db) {
+  real.function.call(db, "changed", (what) => changes.push(what));
+  const tables = real.prepare.call(
+    db,
+    "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'",
+  );
+  for (const { name } of tables.all()) {
+    for (const verb of ["insert", "update", "delete"]) {
+      const what = NAMES[`${verb} ${name}`] ?? `'${verb} ${name}'`;
+      real.exec.call(
+        db,
+        `CREATE TEMP TRIGGER ${verb}_${name} AFTER ${verb} ON ${name} BEGIN SELECT changed(${what}); END`,
+      );
+    }
+  }
+}
+
+function namesOfCommit() {
+  const held = changes.toSorted((a, b) => a.includes(" ") - b.includes(" "));
+  changes = [];
+  return held.map((what) => `commit of ${what}`);
+}
+
+/** As if another process were writing. Whatever fails to wait for the commit then has the time to get out. */
+function busyAtFirst(begin) {
+  let tries = 0;
+  return function () {
+    if (!fatal?.startsWith("before commit") || ++tries % BUSY_TRIES === 0) return begin.call(this);
+    throw Object.assign(new Error("database is locked"), { code: "ERR_SQLITE_ERROR" });
+  };
+}
+
+// The driver's methods are read-only, so each connection gets its own from a prototype put in between.
 DatabaseSync.prototype = Object.create(real, {
   prepare: {
     value(sql) {
       const statement = real.prepare.call(this, sql);
-      if (sql !== "COMMIT") return statement;
-      const changes = real.prepare.call(this, "SELECT total_changes() AS total");
-      let committed = 0;
-      const nameOf = () => {
-        const before = committed;
-        committed = changes.get().total;
-        return committed > before && "commit";
-      };
-      return Object.defineProperty(statement, "all", { value: around(statement.all, nameOf) });
+      const runAs = (value) => Object.defineProperty(statement, "all", { value });
+      if (sql === "COMMIT") return runAs(around(statement.all, namesOfCommit));
+      if (sql !== "BEGIN IMMEDIATE") return statement;
+      watchChanges(this);
+      return runAs(busyAtFirst(statement.all));
     },
   },
 });

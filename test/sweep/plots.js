@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { expect } from "vitest";
 import { addUpTo, isUnknown, leaveMark, replyOf, withoutRepeats } from "../support/errands.js";
 
@@ -85,14 +85,16 @@ export function background(way) {
   return {
     answer({ id, file }, request) {
       if (request.isNotice) return "It has ended.";
-      const command = `echo errand-${id}; until [ -e ${file} ]; do sleep 0.1; done`;
+      if (request.round === 0) writeFileSync(file, "");
+      // It also ends with the home, should the test fail.
+      const command = `echo errand-${id}; while [ -e ${file} ]; do sleep 0.1; done`;
       const start = { name: "terminal", args: { command, background: true, notify_on_complete: true } };
       return request.round === 0 ? { calls: [start] } : "It runs.";
     },
     isOver(errand) {
       const received = errand.received();
       if (!received.includes("It runs.")) return false;
-      writeFileSync(errand.file, "end now");
+      rmSync(errand.file, { force: true });
       return !wasPromised(errand) || received.includes("It has ended.");
     },
     async check(errand) {

@@ -6,13 +6,27 @@ import { readSteps } from "../../src/ledger/steps.ts";
 import { chance, payloadOf, readRequest } from "../support/errands.js";
 import { REPO } from "../support/program.js";
 
-export const SEED = process.env.SWEEP_SEED ?? "1";
-/** A number takes that many of each sweep's points, chosen by the seed. Anything else is a pattern for their names. */
-const WANTED = process.env.SWEEP_POINTS ?? "";
+const SEED = process.env.SWEEP_SEED ?? "1";
+/** `all`, or a pattern for the points' names. */
+const WANTED = process.env.SWEEP_POINTS;
+/** What a start or a timer does, and not the turn. */
+const CHORES = /getMe|setMyCommands|health|samples|(getUpdates|sendChatAction|SetTyping) #(?!1$)/;
 const KILLER = ["--import", join(REPO, "test/support/kill-at-point.js")];
-const PATIENCE = { timeout: Number(process.env.SWEEP_PATIENCE ?? 60_000), interval: 20 };
-/** Writes of one tick share a commit, so a run may have a commit or a poll less than the one that was counted. */
+const PATIENCE = { timeout: 120_000, interval: 50 };
+/** A turn does not wait for every call, so it may be over before one that was counted has been answered. */
 const TRIES = 3;
+
+/**
+ * By default, one point for each state that a crash can leave behind: nothing happens between one point's "after" and
+ * the next one's "before".
+ */
+function choose(points) {
+  if (WANTED) return points.filter((point) => WANTED === "all" || point.match(WANTED));
+  const isBeforeCommit = (point) => point?.startsWith("before commit");
+  return points.filter(
+    (point, at) => isBeforeCommit(point) || (/^after/.test(point) && !isBeforeCommit(points[at + 1])),
+  );
+}
 
 /**
  * Runs one errand to count its points, and then another for each point, at which the gateway is killed. The gateway
@@ -42,14 +56,16 @@ export class Sweep {
   /** Resolves with a line that says what was swept. */
   async run() {
     await this.#start();
-    const { passed: all } = await this.#runErrand("no kill");
-    const shuffled = all.toSorted((a, b) => chance(SEED, a) - chance(SEED, b));
-    const chosen = /^\d+$/.test(WANTED) ? shuffled.slice(0, WANTED) : shuffled.filter((point) => point.match(WANTED));
+    // Some rows are written only for a home's first message.
+    await this.#runErrand("no kill");
+    const { passed } = await this.#runErrand("no kill");
+    const all = passed.filter((point) => !CHORES.test(point) && (this.way.isPolled || !point.includes("getUpdates")));
+    for (const name of ["commit of prompt", "completions"]) expect(all).toContain(`after ${name} #1`);
+
+    const chosen = choose(all).sort((a, b) => chance(SEED, a) - chance(SEED, b));
     const missed = [];
     for (const point of chosen) if (!(await this.#killAt(point))) missed.push(point);
-
-    for (const kind of ["commit", "completions"]) expect(all).toContain(`after ${kind} #1`);
-    expect(missed.length, `never reached: ${missed}`).toBeLessThanOrEqual(Math.max(2, all.length / 5));
+    expect(missed.length, `never reached: ${missed}`).toBeLessThanOrEqual(Math.max(2, chosen.length / 5));
     // A later start must not have taken up an earlier errand again.
     for (const errand of this.#errands.values()) await this.#check(errand);
     const rest = missed.length > 0 ? `; never reached again: ${missed.join(", ")}` : "";

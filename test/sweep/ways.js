@@ -15,6 +15,7 @@ import { addEnv } from "../support/telegram-world.js";
  * isAcknowledged(errand)   whether the sender has been told that it need not keep the message.
  * repeat(errand, gateway)  optional, the sender hands it over again, which must do no harm.
  * received(errand)         the texts that have reached its chat.
+ * isPolled                 optional, its messages come by Telegram's getUpdates.
  * repeats                  how many parts may arrive twice.
  * isClosed(errand)         optional, whether its own records show that it has ended well.
  * lastCall(reply)          optional, the call by which the model hands in its reply.
@@ -45,6 +46,7 @@ function telegram({ configure, telegram }) {
   let earlierPolls = 0;
   return {
     ...toTelegram(telegram),
+    isPolled: true,
     receiving: () => telegram.polls.until((polls) => polls.slice(earlierPolls).some(({ timeout }) => timeout > 0)),
     send(errand) {
       errand.update = telegram.push({ message: telegram.compose(errand.payload, { from: errand.chat }) });
