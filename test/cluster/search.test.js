@@ -47,6 +47,24 @@ test("any query has the same answer as on SQLite", async ({ home, database }) =>
   expect(answered).toBeGreaterThan(50);
 });
 
+test("words are found through the full-text index, and parts of them through the trigrams", async ({
+  home,
+  share,
+  database,
+}) => {
+  share();
+  await imported(home, (state) => state.session("s", ["the deployment", ...range(1500).map((at) => `line${at}`)]));
+  await query(database, "vacuum analyze kerux_search.messages, kerux_search.words");
+  expect((await home.run("sessions", "search", "ployme")).stdout).toContain("the deployment");
+  const used = () =>
+    query(
+      database,
+      `select indexrelname as name from pg_stat_user_indexes
+    where indexrelname in ('messages_lexemes', 'words_trigrams') and idx_scan > 0 order by 1`,
+    );
+  await expect.poll(used, { timeout: 30_000 }).toEqual([{ name: "messages_lexemes" }, { name: "words_trigrams" }]);
+});
+
 test("messages that no tsvector can hold are found by their words and phrases", async ({ home, share, database }) => {
   share();
   const word = `w${randomBytes(2000).toString("hex")}`;
