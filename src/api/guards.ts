@@ -1,6 +1,6 @@
-import { createHash, timingSafeEqual } from "node:crypto";
 import type { MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
+import { isSameSecret } from "../base/same-secret.ts";
 import { oneLine } from "../base/text.ts";
 import { ApiError } from "./errors.ts";
 import { apiSettings } from "./settings.ts";
@@ -38,9 +38,7 @@ export const checkOrigin: MiddlewareHandler<ApiEnv> = async (c, next) => {
 export const checkKey: MiddlewareHandler<ApiEnv> = (c, next) => {
   const { key } = apiSettings(c.var.profile.settings);
   const given = /^Bearer +(.*)$/i.exec(c.req.header("authorization") ?? "")?.[1] ?? "";
-  // Digests are of one length, so the time taken tells nothing of the key's.
-  const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
-  if (key && timingSafeEqual(digest(given), digest(key))) return next();
+  if (key && isSameSecret(given, key)) return next();
   c.header("www-authenticate", "Bearer");
   throw new ApiError(401, "invalid_api_key", "Invalid API key");
 };

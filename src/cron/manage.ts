@@ -5,7 +5,7 @@ import { UserError } from "../base/errors.ts";
 import { asMapping, type Mapping } from "../base/records.ts";
 import { didYouMean, oneLine } from "../base/text.ts";
 import { MINUTE } from "../base/time.ts";
-import { findScript } from "../channels/webhook/script-path.ts";
+import { findScript } from "../channels/scripts.ts";
 import { HERMES_PLATFORMS } from "../home/hermes-keys.ts";
 import { expandTilde } from "../home/paths.ts";
 import type { Settings } from "../home/settings.ts";

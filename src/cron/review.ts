@@ -1,6 +1,6 @@
 import { UserError } from "../base/errors.ts";
 import type { Problem } from "../base/findings.ts";
-import { findScript } from "../channels/webhook/script-path.ts";
+import { findScript } from "../channels/scripts.ts";
 import { readFlag } from "../home/fields.ts";
 import type { Settings } from "../home/settings.ts";
 import type { Entry } from "./file.ts";

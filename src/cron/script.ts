@@ -2,13 +2,13 @@ import { spawn } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { hasCode, Stopping, UserError } from "../base/errors.ts";
+import { Stopping, UserError } from "../base/errors.ts";
 import type { Env } from "../base/fetch.ts";
 import { readText } from "../base/files.ts";
 import { commandOf } from "../base/processes.ts";
 import { formatBytes, printable } from "../base/text.ts";
 import { SECOND, sleep, within } from "../base/time.ts";
-import { findScript } from "../channels/webhook/script-path.ts";
+import { findScript, interpreterOf, killGroup } from "../channels/scripts.ts";
 import type { Home } from "../home/paths.ts";
 import type { Settings } from "../home/settings.ts";
 import { cronPath } from "./paths.ts";
@@ -76,7 +76,7 @@ export async function runScript(run: ScriptRun): Promise<ScriptResult> {
 function launch({ name, settings, env }: ScriptRun, folder: string): Promise<string> {
   const path = findScript(settings.home, name);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const command = [/\.(sh|bash)$/i.test(path) ? "bash" : "python3", path];
+  const command = [interpreterOf(path), path];
   const child = spawn("/bin/sh", ["-c", WRAPPER, "kerux-job", folder, String(Date.now()), ...command], {
     ...{ cwd: dirname(path), env, stdio: "ignore" },
     // A group of its own, so that whatever it started can be ended with it.
@@ -93,14 +93,6 @@ function shellOf(folder: string): { pid: number; startedAt: number; isAlive: boo
   const [pid = 0, startedAt = Date.now()] = (readText(join(folder, "started"))?.match(/\d+/g) ?? []).map(Number);
   // The number alone may have passed to another process.
   return { pid, startedAt, isAlive: pid > 0 && !!commandOf(pid)?.includes(folder) };
-}
-
-function killGroup(pid: number): void {
-  try {
-    process.kill(-pid, "SIGKILL");
-  } catch (error) {
-    if (!hasCode(error, "ESRCH")) throw error;
-  }
 }
 
 async function collect({ name, settings }: ScriptRun, folder: string, why: string | undefined): Promise<ScriptResult> {

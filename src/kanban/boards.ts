@@ -2,7 +2,7 @@ import { UserError } from "../base/errors.ts";
 import { didYouMean } from "../base/text.ts";
 import { type Board, type Db, DEFAULT_BOARD } from "./types.ts";
 
-export const BOARD_SLUG = /^[a-z0-9][a-z0-9_-]{0,63}$/;
+const BOARD_SLUG = /^[a-z0-9][a-z0-9_-]{0,63}$/;
 
 /** The default board exists without a row. */
 export async function listBoards(db: Db): Promise<Board[]> {

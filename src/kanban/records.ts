@@ -7,7 +7,7 @@ import type { Tables, TaskRunsTable, TasksTable } from "../store/schema.ts";
 import { boardChanges } from "./changes.ts";
 import type { Db, Details, Run, Status, Task, TaskEvent } from "./types.ts";
 
-export const MAX_TEXT = 100_000;
+const MAX_TEXT = 100_000;
 
 export function checkLength(what: string, text: string | undefined, limit = MAX_TEXT): void {
   if (text && countCharacters(text) > limit) {

@@ -36,7 +36,7 @@ test("a reply is read as people write it, and its echo is compared exactly", () 
 test("a reply that would take for ever to check is sent back", async ({ start, model }) => {
   model.respond = (_, n) => (n === 1 ? `"${"a".repeat(60)}!"` : '"a b"');
   const gateway = await start({ route: { expect: { schema: { type: "string", pattern: "^(\\w+ ?)+$" } } } });
-  expect((await gateway.post("r", undefined, { headers: WAIT })).body.result).toBe("a b");
+  expect((await gateway.post("r", undefined, WAIT)).body.result).toBe("a b");
   expect(transcriptOf(model.requests.items[1]).at(-1)).toContain("over a second to check");
 });
 

@@ -1,10 +1,10 @@
-import { createHash, timingSafeEqual } from "node:crypto";
 import { getRequestListener } from "@hono/node-server";
 import type { Update } from "grammy/types";
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { Fault, StorageError } from "../../base/errors.ts";
 import { parseJsonObject } from "../../base/json.ts";
+import { isSameSecret } from "../../base/same-secret.ts";
 import { plural } from "../../base/text.ts";
 import { MINUTE, SECOND } from "../../base/time.ts";
 import { HttpListener, whyNotListening } from "../http-listener.ts";
@@ -14,8 +14,6 @@ import { BacklogFull } from "./updates.ts";
 
 const MAX_UPDATE_BYTES = 1024 * 1024;
 const CHECK_INTERVAL = MINUTE;
-
-const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
 
 /** Takes the updates that Telegram posts. It stays registered after a stop, so that Telegram keeps them meanwhile. */
 export class Webhook {
@@ -107,7 +105,7 @@ export class Webhook {
 
   #refusal(c: Context): Response | undefined {
     const given = c.req.header("x-telegram-bot-api-secret-token") ?? "";
-    if (timingSafeEqual(digest(given), digest(this.#secret))) return undefined;
+    if (isSameSecret(given, this.#secret)) return undefined;
     this.link.profile.log.warn("A post to Telegram's webhook was refused: its secret is missing or wrong.");
     return c.text("Wrong secret", 401);
   }

@@ -6,9 +6,9 @@ import { unquote } from "../../home/fields.ts";
 import type { Notice } from "../../home/layers.ts";
 import type { Settings } from "../../home/settings.ts";
 import { OUTLETS } from "../outlets.ts";
+import { findScript } from "../scripts.ts";
 import { extraKeys } from "./route-targets.ts";
 import { type OpenRoute, ROUTE_KEYS, type Route, type ShutRoute } from "./routes.ts";
-import { findScript } from "./script-path.ts";
 import { hasPlaceholder } from "./template.ts";
 
 const THE_JOBS_OWN = ["skills", "toolsets", "deliver"];

@@ -1,13 +1,13 @@
 import { dirname } from "node:path";
 import { execa } from "execa";
-import { hasCode, UserError } from "../../base/errors.ts";
+import { UserError } from "../../base/errors.ts";
 import { formatJson, JsonError, type JsonObject, parseJson } from "../../base/json.ts";
 import { oneLine } from "../../base/text.ts";
 import { SECOND } from "../../base/time.ts";
 import { childEnvironment } from "../../home/child-env.ts";
 import type { Settings } from "../../home/settings.ts";
+import { findScript, interpreterOf, killGroup } from "../scripts.ts";
 import type { Payload } from "./payload.ts";
-import { findScript } from "./script-path.ts";
 
 export interface ScriptInput {
   payload: Payload;
@@ -40,7 +40,7 @@ async function execute(
   signal: AbortSignal,
 ): Promise<string> {
   const { script_timeout_seconds: seconds, max_body_bytes } = config.platforms.webhook.extra;
-  const child = execa(/\.(sh|bash)$/.test(path) ? "bash" : "python3", [path], {
+  const child = execa(interpreterOf(path), [path], {
     input: formatJson(input.payload),
     cwd: dirname(path),
     extendEnv: false,
@@ -58,11 +58,7 @@ async function execute(
   let endedBy: string | undefined;
   const end = (why: string): void => {
     endedBy = why;
-    try {
-      if (child.pid) process.kill(-child.pid, "SIGKILL");
-    } catch (error) {
-      if (!hasCode(error, "ESRCH")) throw error;
-    }
+    if (child.pid) killGroup(child.pid);
   };
   const onStop = (): void => end("was ended because the gateway is stopping");
   const timer = setTimeout(() => end(`took longer than ${seconds} s (script_timeout_seconds)`), seconds * SECOND);

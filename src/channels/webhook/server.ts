@@ -4,6 +4,7 @@ import { type Context, Hono } from "hono";
 import { StorageError, UserError } from "../../base/errors.ts";
 import type { Problem } from "../../base/findings.ts";
 import { isLoopback } from "../../base/network.ts";
+import { isSameSecret } from "../../base/same-secret.ts";
 import { oneLine } from "../../base/text.ts";
 import { SECOND } from "../../base/time.ts";
 import { countRoute, readEntry } from "../../ledger/inbox.ts";
@@ -15,7 +16,7 @@ import { RateLimiter } from "./rate-limit.ts";
 import { Receipt } from "./receive.ts";
 import { withResult } from "./result.ts";
 import type { Route } from "./routes.ts";
-import { isSame, NO_AUTH } from "./signature.ts";
+import { NO_AUTH } from "./signature.ts";
 import { readReceipt } from "./turn-view.ts";
 import { Refusal, type Reply, refuse, type WebhookProfile } from "./types.ts";
 
@@ -133,7 +134,7 @@ export class WebhookServer {
   async #turnStatus({ name, request }: Call, id: string, receipt: string): Promise<Reply> {
     const db = this.context.profile.ledger.store.read;
     const expected = await readReceipt(db, id);
-    const turn = isSame(receipt, expected ?? "") && expected && (await readEntry(db, id));
+    const turn = isSameSecret(receipt, expected ?? "") && expected && (await readEntry(db, id));
     const { ledger, settings } = (turn && this.context.findProfile(turn.profile)) || this.context.profile;
     const caller = new Caller(request, name, settings, this.#listener.stopping);
     const view = turn && turn.route === name && (await caller.awaitEnd(ledger, id));

@@ -1,4 +1,5 @@
-import { createHash, createHmac, timingSafeEqual } from "node:crypto";
+import { createHmac } from "node:crypto";
+import { isSameSecret } from "../../base/same-secret.ts";
 
 export const NO_AUTH = "INSECURE_NO_AUTH";
 const TOLERANCE_SECONDS = 300;
@@ -65,7 +66,7 @@ function checkStandard(prefix: string, { header, body, secret }: Signed): string
   if (!id || !time || !signatures) return `${prefix}-id, ${prefix}-timestamp and ${prefix}-signature are all needed`;
   if (standardKey(secret).length === 0) return "the route's whsec_ secret holds no key";
   const expected = standardSignature(secret, id, time, body);
-  const matches = signatures.split(" ").some((signature) => isSame(signature, expected));
+  const matches = signatures.split(" ").some((signature) => isSameSecret(signature, expected));
   return (
     checkTime(`${prefix}-timestamp`, header) ??
     (matches ? undefined : `${prefix}-signature does not match the route's secret`)
@@ -79,15 +80,11 @@ function checkTime(name: string, header: HeaderOf): string | undefined {
 }
 
 function compare(name: string, header: HeaderOf, expected: string): string | undefined {
-  return isSame(header(name.toLowerCase()) ?? "", expected) ? undefined : `${name} does not match the route's secret`;
+  return isSameSecret(header(name.toLowerCase()) ?? "", expected)
+    ? undefined
+    : `${name} does not match the route's secret`;
 }
 
 function hmac(key: string | Uint8Array, prefix: string, body: Uint8Array): Buffer {
   return createHmac("sha256", key).update(prefix, "latin1").update(body).digest();
-}
-
-/** In constant time. Hashing first hides the length too. */
-export function isSame(given: string, expected: string): boolean {
-  const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
-  return timingSafeEqual(digest(given), digest(expected));
 }

@@ -1,7 +1,7 @@
 import { UserError } from "../../base/errors.ts";
 import { tokenize } from "./words.ts";
 
-export const LONGEST_QUERY = 10_000;
+const LONGEST_QUERY = 10_000;
 
 /** A word, or words that must stand together. */
 export interface Term {
