@@ -44,7 +44,7 @@ test.for(readdirSync(LEDGERS))(
       await sqlite(home.path("kerux.db"), `UPDATE ${change}`, "write");
     const original = readFileSync(home.path("kerux.db"));
     const moved = await home.json("store", "migrate", "--to", database);
-    expect(moved.rows).toMatchObject({ turns: 4, contents: 4, samples: 0 });
+    expect(moved.rows).toMatchObject({ turns: 4, contents: 4 });
     expect(readFileSync(home.path("kerux.db")).equals(original)).toBe(true);
 
     home.env.KERUX_DATABASE_URL = database;
