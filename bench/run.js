@@ -80,7 +80,7 @@ const idleWith = (profiles) =>
 
 function helpTime() {
   const began = performance.now();
-  if (spawnSync(process.execPath, [KERUX, "--help"]).status !== 0) throw new Error("kerux --help failed");
+  if (spawnSync(process.execPath, [KERUX, "--help"], { env: {} }).status !== 0) throw new Error("kerux --help failed");
   return performance.now() - began;
 }
 
