@@ -2,6 +2,7 @@ import { mkdirSync } from "node:fs";
 import { describe, expect } from "vitest";
 import { homeOf } from "../../src/home/paths.ts";
 import { loadSettings } from "../../src/home/settings.ts";
+import { listSettings } from "../../src/home/shown-settings.ts";
 import { parseSkill } from "../../src/skills/frontmatter.ts";
 import { range, test } from "../support/world.js";
 
@@ -112,3 +113,12 @@ test("what only .env or a folder turns on in Hermes is reported", async ({ home 
   ]);
   expect((await home.run("doctor", "--only", "config", "-v")).stdout).toContain("DISCORD_BOT_TOKEN is set");
 });
+
+test.for(["ws://TOKEN@host", "ws://host/?auth=TOKEN", "ws://host/TOKEN"])(
+  "the token in %s is masked",
+  (form, { home }) => {
+    const cdp_url = form.replace("TOKEN", "t0ken-of-the-browser");
+    const shown = listSettings(load(home.write("config.yaml", { browser: { cdp_url } })));
+    expect(shown.find(({ key }) => key === "browser.cdp_url").value).toMatch(/^(?!.*t0ken)ws:.*host/);
+  },
+);

@@ -38,7 +38,12 @@ export const browserSettings = {
 /** The tokens in the CDP address, with which anyone could drive that browser. */
 export function browserSecrets(data: Mapping): string[] {
   const address = String(valueAt(data, ["browser", "cdp_url"]) ?? "");
-  return address.match(/(?<=[?&][\w-]*(key|token|secret|jwt)=|\/devtools\/browser\/)[^\s&#?]+/gi) ?? [];
+  const places = [
+    /(?<=[?&][\w-]*(key|token|secret|jwt|auth)=|\/devtools\/browser\/)[^\s&#?]+/gi,
+    // A user with no password, and a long part of the path.
+    /(?<=:\/\/)[^\s/:@]+(?=@)|(?<=[^/]\/)[\w-]{16,}/g,
+  ];
+  return places.flatMap((place) => address.match(place) ?? []);
 }
 
 const FOR_CAMOFOX = ["user_id", "session_key", "adopt_existing_tab", "rewrite_loopback_urls", "loopback_host_alias"];
