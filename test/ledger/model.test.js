@@ -55,6 +55,8 @@ const running = (model, n) =>
     n,
   );
 
+const expectFenced = (journal) => expect(journal.append({ type: "nudge", text: "late" })).rejects.toThrow(ClaimLost);
+
 /** Each does one thing to both. `n` chooses among whatever there is. */
 const MOVES = {
   async accept({ ledger, model }, n) {
@@ -137,6 +139,7 @@ const MOVES = {
     // A turn that may be the cause runs alone, which another test is about.
     if (lost.some(({ crashes }) => crashes > 0)) return;
     await crash(world.ledger);
+    if (!onPostgres) for (const { journal } of lost) await expectFenced(journal);
     for (const turn of lost) Object.assign(turn, { state: "queued", crashes: turn.crashes + 1 });
     await MOVES.claim(world);
   },
@@ -149,7 +152,7 @@ const MOVES = {
       journals.filter((journal) => !isLive(journal) && !isWaiting(journal)),
       n,
     );
-    if (stale) await expect(stale.append({ type: "nudge", text: "late" })).rejects.toThrow(ClaimLost);
+    if (stale) await expectFenced(stale);
   },
 };
 
