@@ -7,7 +7,8 @@ export interface ChildAbort extends AbortController {
 
 /**
  * A controller that is also aborted by any of `parents`, with that one's reason. Abort or release it once its work is
- * over. `AbortSignal.any` has no such end on Node 20, so a long-lived parent would keep every child.
+ * over. `AbortSignal.any` has no such end on Node 20, so a long-lived parent would keep every child. It also lets a
+ * parent from `AbortSignal.timeout` be collected before it fires.
  */
 export function childAbort(...parents: AbortSignal[]): ChildAbort {
   const child = new AbortController();

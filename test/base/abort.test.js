@@ -1,4 +1,7 @@
-import { getEventListeners } from "node:events";
+import { getEventListeners, once } from "node:events";
+import { setImmediate as nextTick } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { expect, test } from "vitest";
 import { childAbort, withinLimit } from "../../src/base/abort.ts";
 
@@ -24,4 +27,15 @@ test("a limit gives the result, undefined or the outer reason, and stops the wor
   const deaf = withinLimit(1e12, outer.signal, () => new Promise(() => undefined));
   outer.abort(new Error("Stopped."));
   await expect(deaf).rejects.toThrow("Stopped.");
+});
+
+test("a parent's time limit that nothing else refers to outlives a collection", async () => {
+  setFlagsFromString("--expose-gc");
+  const collect = runInNewContext("gc");
+  const { signal } = childAbort(AbortSignal.timeout(200));
+  const fired = once(signal, "abort");
+  await nextTick();
+  collect();
+  await fired;
+  expect(signal.reason.name).toBe("TimeoutError");
 });

@@ -1,5 +1,6 @@
 import { Hono } from "hono";
 import * as z from "zod";
+import { childAbort } from "../../base/abort.ts";
 import { messageOf } from "../../base/errors.ts";
 import { FINDING_IDS } from "../../base/findings.ts";
 import { memoize } from "../../base/records.ts";
@@ -41,12 +42,14 @@ class Surgery {
       if (!own.signal.aborted) this.state = state;
     };
     const onProgress = (progress: string): void => update({ report, running: { deep, progress } });
-    const signal = AbortSignal.any([own.signal, AbortSignal.timeout(deep ? DEEP_TIME_LIMIT : TIME_LIMIT)]);
+    const { signal, release } = childAbort(own.signal, AbortSignal.timeout(deep ? DEEP_TIME_LIMIT : TIME_LIMIT));
     onProgress("");
-    askDoctor(this.site.home.root, "examine", { deep }, { onProgress, signal }).then(
-      (found) => update({ report: { ...found, deep, at: Date.now() } }),
-      (error: unknown) => update({ report, error: messageOf(error) }),
-    );
+    askDoctor(this.site.home.root, "examine", { deep }, { onProgress, signal })
+      .finally(release)
+      .then(
+        (found) => update({ report: { ...found, deep, at: Date.now() } }),
+        (error: unknown) => update({ report, error: messageOf(error) }),
+      );
   }
 
   propose(finding: FindingKey, signal: AbortSignal): Promise<Proposal> {
