@@ -100,6 +100,7 @@ test("a repair is shown, confirmed and applied", async ({ home, configure, tab }
 
   await review.click();
   await tab.button("Apply repair").click();
+  await page.getByText(`kerux doctor --undo --home ${home.dir}`).waitFor();
   await page.getByText(/^Repaired/).waitFor();
   expect(disabled()).toEqual(["review"]);
 });

@@ -46,6 +46,7 @@ test("a repair is shown, refused once it has changed, and applied alone with a b
   lists('["a", "b"]');
   const before = home.read("config.yaml");
   expect(await apply(stale)).toEqual({
+    undoCommand: `\`kerux doctor --undo --home ${home.dir}\``,
     fixed: false,
     note: expect.stringContaining("no longer the one that was shown"),
   });

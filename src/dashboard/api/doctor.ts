@@ -7,11 +7,13 @@ import { memoize } from "../../base/records.ts";
 import { finishClosing } from "../../base/sqlite.ts";
 import { MINUTE } from "../../base/time.ts";
 import { askDoctor } from "../../doctor/worker/client.ts";
+import type { Outcome } from "../../doctor/worker/protocol.ts";
 import { searchIndexOf } from "../../sessions/search/index.ts";
 import { type DashboardEnv, HttpError, readBody } from "../context.ts";
 import type { Site } from "../site.ts";
+import { aimed } from "./aim.ts";
 import { guestsOf } from "./chat/guests.ts";
-import type { DoctorState, FindingKey, Outcome, Proposal } from "./doctor.types.ts";
+import type { DoctorState, FindingKey, Proposal, RepairOutcome } from "./doctor.types.ts";
 
 const TIME_LIMIT = 2 * MINUTE;
 const DEEP_TIME_LIMIT = 30 * MINUTE;
@@ -110,5 +112,7 @@ export const doctor = new Hono<DashboardEnv>()
   })
   .post("/repair", async (c) => {
     const asked = await readBody(c, z.object({ finding, seal: z.string().min(1) }));
-    return c.json(await surgeryOf(c.var.site).repair(asked.finding, asked.seal));
+    const { site } = c.var;
+    const outcome = await surgeryOf(site).repair(asked.finding, asked.seal);
+    return c.json<RepairOutcome>({ ...outcome, undoCommand: aimed(site, undefined, "`kerux doctor --undo`") });
   });

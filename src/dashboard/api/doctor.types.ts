@@ -1,6 +1,11 @@
-import type { Examination } from "../../doctor/worker/protocol.ts";
+import type { Examination, Outcome } from "../../doctor/worker/protocol.ts";
 
-export type { FindingKey, Offer, Outcome, Proposal, ShownFinding } from "../../doctor/worker/protocol.ts";
+export type { FindingKey, Offer, Proposal, ShownFinding } from "../../doctor/worker/protocol.ts";
+
+export interface RepairOutcome extends Outcome {
+  /** In backticks. */
+  undoCommand: string;
+}
 
 export interface DoctorState {
   /** The last examination that finished. */

@@ -78,6 +78,7 @@ export function Profile({ profile, now }: { profile: ProfileOverview; now: numbe
       : [startedAt && `up ${duration(now - startedAt)}`, memory && bytes(memory), profile.pid && `pid ${profile.pid}`];
   return (
     <Card
+      flush
       title={
         <>
           <span class="muted">Profile</span> {name}
@@ -85,38 +86,44 @@ export function Profile({ profile, now }: { profile: ProfileOverview; now: numbe
       }
       actions={<Badge tone={tone}>{standing}</Badge>}
     >
-      {settingsFault && (
-        <Notice tone="bad" title="Its settings cannot be read">
-          {settingsFault}
-        </Notice>
-      )}
-      <div class="profile">
-        <Facts
-          items={[
-            [
-              "Gateway",
-              running ? gateway.filter(Boolean).join(" · ") : <Prose key="start" text={`Start it with \`${start}\``} />,
-            ],
-            ["Last answer", <Time key="answer" at={profile.lastSuccess} never="none yet" />],
-            [
-              "Longest wait",
-              oldest && <a href={href(["inbox", oldest.id])}>{duration(Math.max(0, now - oldest.since))}</a>,
-            ],
-            ["Alerts", running && (alertTargets.join(", ") || <span class="muted">sent nowhere</span>)],
-          ]}
-        />
-        <Parts title="Channels">
-          {channels.map((channel) => (
-            <Part key={channel.name} part={channel} note={channel.receiving ?? "sends only"}>
-              <Traffic channel={channel} />
-            </Part>
-          ))}
-        </Parts>
-        <Parts title="Providers">
-          {providers.map((provider, at) => (
-            <Part key={at} part={provider} note={provider.role} />
-          ))}
-        </Parts>
+      <div class="card-body stack">
+        {settingsFault && (
+          <Notice tone="bad" title="Its settings cannot be read">
+            {settingsFault}
+          </Notice>
+        )}
+        <div class="profile">
+          <Facts
+            items={[
+              [
+                "Gateway",
+                running ? (
+                  gateway.filter(Boolean).join(" · ")
+                ) : (
+                  <Prose key="start" text={`Start it with \`${start}\``} />
+                ),
+              ],
+              ["Last answer", <Time key="answer" at={profile.lastSuccess} never="none yet" />],
+              [
+                "Longest wait",
+                oldest && <a href={href(["inbox", oldest.id])}>{duration(Math.max(0, now - oldest.since))}</a>,
+              ],
+              ["Alerts", running && (alertTargets.join(", ") || <span class="muted">sent nowhere</span>)],
+            ]}
+          />
+          <Parts title="Channels">
+            {channels.map((channel) => (
+              <Part key={channel.name} part={channel} note={channel.receiving ?? "sends only"}>
+                <Traffic channel={channel} />
+              </Part>
+            ))}
+          </Parts>
+          <Parts title="Providers">
+            {providers.map((provider, at) => (
+              <Part key={at} part={provider} note={provider.role} />
+            ))}
+          </Parts>
+        </div>
       </div>
       <Nodes profile={name} nodes={profile.nodes} now={now} />
     </Card>

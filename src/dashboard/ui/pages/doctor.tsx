@@ -1,5 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import type { DoctorState, Offer, Outcome, Proposal, ShownFinding } from "../../api/doctor.types.ts";
+import type { DoctorState, Offer, Proposal, RepairOutcome, ShownFinding } from "../../api/doctor.types.ts";
 import {
   api,
   Badge,
@@ -28,7 +28,11 @@ const TONES: Record<ShownFinding["severity"], Tone> = { error: "bad", warning: "
 
 const keyOf = ({ id, profile, subject }: ShownFinding): string => `${id} ${profile} ${subject}`;
 
-type Result = Outcome & { title: string };
+interface Result {
+  title: string;
+  fixed: boolean;
+  note: string;
+}
 
 export function Doctor({ query }: PageProps) {
   const [isRunning, setRunning] = useState(true);
@@ -101,11 +105,11 @@ function Lead({ report, progress }: { report: NonNullable<DoctorState["report"]>
 }
 
 function RepairResult({ result, onDismiss }: { result: Result; onDismiss(): void }) {
-  const { fixed, title, note, backups } = result;
+  const { fixed, title, note } = result;
   const dismiss = <Button small kind="quiet" icon="close" aria-label="Dismiss" onClick={onDismiss} />;
   return (
     <Notice tone={fixed ? "good" : "warn"} title={`${fixed ? "Repaired" : "Still there"}: ${title}`} action={dismiss}>
-      {backups ? `${note} The backup is in \`${backups}\`, and \`kerux doctor --undo\` restores it.` : note}
+      {note}
     </Notice>
   );
 }
@@ -170,11 +174,14 @@ function Details({ finding, onResult }: Reporting & { finding: ShownFinding }) {
   const repair = useAction(async () => {
     const key = { id, profile, subject };
     const proposal = await api<Proposal>("/api/doctor/proposal", { body: { finding: key } });
-    if ("refusal" in proposal) return onResult({ title, fixed: false, note: proposal.refusal, backups: undefined });
+    if ("refusal" in proposal) return onResult({ title, fixed: false, note: proposal.refusal });
     const { offer } = proposal;
     const question = { title, body: <Shown offer={offer} />, action: "Apply repair", danger: offer.restarts };
     if (!(await confirm({ ...question, wide: true }))) return;
-    onResult({ title, ...(await api<Outcome>("/api/doctor/repair", { body: { finding: key, seal: offer.seal } })) });
+    const body = { finding: key, seal: offer.seal };
+    const { fixed, note, backups, undoCommand } = await api<RepairOutcome>("/api/doctor/repair", { body });
+    const wayBack = backups ? ` The backup is in \`${backups}\`, and ${undoCommand} restores it.` : "";
+    onResult({ title, fixed, note: note + wayBack });
   });
   const lines = (texts: string[]) =>
     texts.length > 0 &&
