@@ -56,7 +56,7 @@ export function verdictOn(profiles: readonly ProfileOverview[]): Verdict {
 
 /** What stops everything comes first, and a parked message after the fault that may have parked it. */
 function rank({ id }: IncidentOverview): number {
-  if (["gateway.frozen", "storage.unavailable", "storage.unreachable"].includes(id)) return 0;
+  if (["gateway.frozen", "storage.corrupt", "storage.unavailable", "storage.unreachable"].includes(id)) return 0;
   if (CATALOGUE[id as FindingId]?.level !== "error") return 3;
   return id.startsWith("turn.") ? 2 : 1;
 }
