@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { UserError } from "../base/errors.ts";
 import { ledgerOf } from "../home/ledger-place.ts";
-import { type Home, type HomeChoice, selectHome } from "../home/paths.ts";
+import { expandTilde, type Home, type HomeChoice, selectHome } from "../home/paths.ts";
 import { hasLedger, openStore } from "../store/open.ts";
 import type { Store } from "../store/store.ts";
 
@@ -9,9 +9,11 @@ import type { Store } from "../store/store.ts";
 export function requireHome(choice: HomeChoice): Home {
   const home = selectHome(choice);
   if (existsSync(home.dir)) return home;
-  throw new UserError(
-    `There is no home at ${home.dir}. \`kerux gateway run\` creates one, and --home chooses another.`,
-  );
+  const mayMeanHermes = !choice.home && !process.env.KERUX_HOME && existsSync(expandTilde("~/.hermes"));
+  const next = mayMeanHermes
+    ? "For Hermes's, use --home ~/.hermes, or export KERUX_HOME=~/.hermes. `kerux gateway run` creates a new one."
+    : "`kerux gateway run` creates one, and --home chooses another.";
+  throw new UserError(`There is no home at ${home.dir}. ${next}`);
 }
 
 /** `work` gets no store where no gateway has run yet: looking creates none. */

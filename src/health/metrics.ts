@@ -8,7 +8,9 @@ import { SECOND } from "../base/time.ts";
 import { VERSION } from "../base/version.ts";
 import type { ChannelProfile } from "../channels/inlet.ts";
 import type { Settings } from "../home/settings.ts";
+import { openIncidents } from "../ledger/incidents.ts";
 import type { Ledger } from "../ledger/ledger.ts";
+import { keyOf } from "../ledger/monitor.ts";
 import { countQueues, thrifty } from "./backlog.ts";
 import type { Watch } from "./watch.ts";
 
@@ -32,8 +34,9 @@ export async function serveMetrics(
     const error = "Unauthorized: from beyond this machine, send metrics.token as a bearer token";
     return Response.json({ error }, { status: 401, headers: { "www-authenticate": "Bearer" } });
   }
+  const problems = await profile.problems();
   const families = [
-    ...healthFamilies(await profile.problems(), profile, watch),
+    ...healthFamilies(problems.length === 0, await allIncidents(problems, profile), profile, watch),
     ...(await queueFamilies(profile, watch)),
     ...processFamilies(),
   ];
@@ -54,7 +57,20 @@ function mayRead({ socket, headers }: IncomingMessage, { config }: Settings): bo
 
 const seconds = (ms: number | undefined): number | undefined => ms && ms / SECOND;
 
-function healthFamilies(problems: Problem[], { monitor }: ChannelProfile, watch: Watch): Family[] {
+/** A node's readiness leaves out what another node would not do better, and a monitor must see that too. */
+async function allIncidents(problems: Problem[], { ledger: { store }, name }: ChannelProfile): Promise<Problem[]> {
+  if (!store.cluster || store.fault) return problems;
+  try {
+    const all = [...problems, ...(await openIncidents(store.read, name))];
+    return [...new Map(all.map((problem) => [keyOf(problem), problem])).values()];
+  } catch (error) {
+    // The outage has only just begun, and is the next answer's incident.
+    if (error instanceof StorageError) return problems;
+    throw error;
+  }
+}
+
+function healthFamilies(isReady: boolean, problems: Problem[], { monitor }: ChannelProfile, watch: Watch): Family[] {
   const { channels, providers, parts } = watch.vitals();
   const successes: Sample[] = [
     ...parts.map(({ name, workedAt }): Sample => [seconds(workedAt), { kind: "part", name }]),
@@ -75,7 +91,7 @@ function healthFamilies(problems: Problem[], { monitor }: ChannelProfile, watch:
   const stuck = parts.map(({ name, isStuck }): Sample => [Number(isStuck), { name }]);
   return [
     ["kerux_info", "gauge", "The running version.", [[1, { version: VERSION }]]],
-    ["kerux_ready", "gauge", "1 while no incident is open.", [[problems.length > 0 ? 0 : 1]]],
+    ["kerux_ready", "gauge", "1 while /health/ready answers 200.", [[Number(isReady)]]],
     ["kerux_incidents", "gauge", "Open incidents.", incidents],
     ["kerux_channel_up", "gauge", "1 while the channel has no open incident.", channels.map(up)],
     ["kerux_provider_up", "gauge", "1 while the model has no open incident.", providers.map(up)],

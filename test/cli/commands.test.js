@@ -238,3 +238,10 @@ describe("logs", () => {
     expect(existsSync(home.path("logs/kerux.log.3"))).toBe(true);
   });
 });
+
+test("someone who has only a Hermes home is pointed to it", async ({ home }) => {
+  const status = () => home.run("status", { env: { KERUX_HOME: "" } });
+  expect(await status()).toMatchObject(fails("--home chooses another"));
+  home.write("../.hermes/config.yaml", "model: x\n");
+  expect(await status()).toMatchObject(fails("--home ~/.hermes"));
+});

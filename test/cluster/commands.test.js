@@ -45,3 +45,14 @@ test("a profile is not deleted while a node serves it", MANY_PROCESSES, async ({
   await side.stop();
   expect((await home.run("profile", "delete", "side", "--yes")).code).toBe(0);
 });
+
+test("a node that is ready still shows the cluster's incidents in its metrics", async ({ share, node, model }) => {
+  share();
+  model.respond = () => ({ status: 400 });
+  const a = await node("a");
+  await a.post("r");
+  await a.logged("Turn parked");
+  const metrics = await (await fetch(`${a.url}/metrics`)).text();
+  expect(metrics).toContain('kerux_ready{profile="default"} 1');
+  expect(metrics).toMatch(/^kerux_incidents.*id="turn.parked".* 1$/m);
+});

@@ -68,8 +68,13 @@ test("a home moves with its sessions, board, parked work and files, once nothing
   await home.run("kanban", "create", "First");
   const report = join(home.base, "report.txt");
   writeFileSync(report, "figures");
-  model.respond = ({ user }) =>
-    user.includes("parks") ? { status: 400 } : user.endsWith("send") ? `MEDIA:${report}` : never;
+  // "read" follows in the session of "send", and stays unanswered.
+  model.respond = ({ user, body }) =>
+    user.includes("parks")
+      ? { status: 400 }
+      : body.messages.at(-1).content.endsWith("send")
+        ? `MEDIA:${report}`
+        : never;
   telegram.intercept = () => ({ status: 502, html: "Bad Gateway" });
   const gateway = await start({ platforms: { telegram: { extra: { allow_from: [USER] } } } });
   await gateway.post("r", { message: "parks" }, { id: "parks" });

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { UserError } from "../../base/errors.ts";
-import { tryLock } from "../../base/lock.ts";
 import { describeProcess, holdersOf } from "../../base/processes.ts";
 import { liveHermesGateway } from "../../hermes/process.ts";
+import { isHeld } from "../../home/held.ts";
 import { runningGateway } from "../../home/owner.ts";
 import { DEFAULT_PROFILE, type Home, homeOf, isSetUp, listProfiles } from "../../home/paths.ts";
 import { BESIDE_THE_HOME } from "../../store/backup/selection.ts";
@@ -45,10 +45,7 @@ function usersOf(home: Home, kind: SourceKind): string[] {
 
 function hasChat(home: Home): boolean {
   const folder = join(home.dir, "run", "chats");
-  return (existsSync(folder) ? readdirSync(folder) : []).some((name) => {
-    if (!name.endsWith(".lock")) return false;
-    const lock = tryLock(join(folder, name));
-    lock?.release();
-    return !lock;
-  });
+  return (existsSync(folder) ? readdirSync(folder) : []).some(
+    (name) => name.endsWith(".lock") && isHeld(join(folder, name)),
+  );
 }

@@ -13,7 +13,7 @@ export function addDoctor(program: Command): void {
     .option("--restart", "with --fix: also restart failed and stuck services")
     .option("--undo", "restore the backups of the last --fix")
     .option("--deep", "check every page of large databases, and make one real call to each model")
-    .option("--offline", "make no connections")
+    .option("--offline", "connect to nothing but the ledger")
     .option("--only <ids>", "only these findings or areas, separated by commas", collect)
     .option("--skip <ids>", "not these findings or areas", collect)
     .option("--report <file>", "also write a masked Markdown report")

@@ -1,5 +1,4 @@
 import { UserError } from "../../base/errors.ts";
-import { readText } from "../../base/files.ts";
 import { formatJson, type JsonObject, parseJson } from "../../base/json.ts";
 import { maskAssignments, maskKeyShapes } from "../../base/secrets.ts";
 import { oneLine, plural } from "../../base/text.ts";
@@ -7,13 +6,13 @@ import {
   deleteSessions,
   emptySessions,
   nameSessions,
+  readRouteIndex,
   readRoutes,
   routesFile,
   sessionFate,
   stateDatabase,
   untitledSessions,
 } from "../../hermes/sessions.ts";
-import { parseJsonFile } from "../../home/layers.ts";
 import { rows } from "../../store/inspect.ts";
 import { some } from "../evidence/quote.ts";
 import { sqlRepair } from "../repairs/database.ts";
@@ -29,7 +28,7 @@ export const sessionRoutes: Check = {
     const file = routesFile(profile.home);
     const database = stateDatabase(profile.home);
     try {
-      parseJsonFile(file, readText(file));
+      readRouteIndex(profile.home);
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
       return [{ id: "sessions.index_invalid", subject: "sessions.json", evidence: [error.message] }];
