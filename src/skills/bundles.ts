@@ -6,7 +6,7 @@ import { readText } from "../base/files.ts";
 import { describeIssues, names, optional, text } from "../home/fields.ts";
 import type { Home } from "../home/paths.ts";
 import { parseYaml } from "../home/yaml.ts";
-import { slugOf } from "./frontmatter.ts";
+import { isSameName } from "./frontmatter.ts";
 import type { SkillLibrary, SkillLoad } from "./library.ts";
 import { walk } from "./walk.ts";
 
@@ -46,7 +46,7 @@ export function loadNamed(library: SkillLibrary, home: Home, wanted: readonly st
   const loads = new Map<string, SkillLoad>();
   const instructions: string[] = [];
   for (const name of wanted) {
-    const bundle = bundles.find((candidate) => slugOf(candidate.name) === slugOf(name));
+    const bundle = bundles.find((candidate) => isSameName(candidate.name, name));
     if (bundle?.problem) loads.set(name, { kind: "invalid", name, cause: bundle.problem });
     if (bundle?.instruction) instructions.push(bundle.instruction);
     for (const member of bundle?.skills ?? [name]) {

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, renameSync } from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
 import { UserError } from "../base/errors.ts";
 import type { Home } from "../home/paths.ts";
-import { slugOf } from "./frontmatter.ts";
+import { isSameName } from "./frontmatter.ts";
 import type { Skill } from "./library.ts";
 import { checkCategory, checkName } from "./rules.ts";
 
@@ -11,7 +11,7 @@ import { checkCategory, checkName } from "./rules.ts";
 
 /** The skills that a new one of this name would hide, or be hidden by. */
 export function namesakes(skills: readonly Skill[], name: string): Skill[] {
-  return skills.filter((skill) => skill.name === name || (slugOf(name) !== "" && slugOf(skill.name) === slugOf(name)));
+  return skills.filter((skill) => isSameName(skill.name, name));
 }
 
 export function folderFor(home: Home, name: string, category: string | undefined): string {

@@ -50,7 +50,11 @@ export function parseSkill(text: string, folderName: string): SkillHeader {
     warnings.push("line 1: the front matter is inside a ``` fence, so it is not read; remove the fence");
   const [malformed] = warnings;
   const hermes = asMapping(valueAt(fields, ["metadata", "hermes"]));
-  const list = (key: string): string[] => names.safeParse(hermes[key] ?? fields[key] ?? []).data ?? [];
+  const list = (key: string): string[] => {
+    const { data } = names.safeParse(hermes[key] ?? fields[key] ?? []);
+    if (!data) warnings.push(`${key} is no list of names such as [a, b], so it is ignored`);
+    return data ?? [];
+  };
   const scalar = (value: unknown): string =>
     typeof value === "string" || typeof value === "number" ? String(value).trim() : "";
 
@@ -119,6 +123,11 @@ function parseFields(yaml: string, warnings: string[]): Mapping {
       pairs.map(([, key = "", value = ""]) => [key.trim(), value.trim().replace(/^(["'])(.*)\1$/, "$2")]),
     );
   }
+}
+
+/** A name in another script has an empty slug, which makes it like no other. */
+export function isSameName(a: string, b: string): boolean {
+  return a === b || (slugOf(a) !== "" && slugOf(a) === slugOf(b));
 }
 
 /** The name as a slash command, which is also how a route names a skill. */

@@ -6,7 +6,7 @@ import { SECOND } from "../base/time.ts";
 import { expandTilde } from "../home/paths.ts";
 import type { Settings } from "../home/settings.ts";
 import { builtIns, findBuiltIn } from "./built-in.ts";
-import { parseSkill, runsHere, type SkillHeader, slugOf } from "./frontmatter.ts";
+import { isSameName, parseSkill, runsHere, type SkillHeader } from "./frontmatter.ts";
 import { type Walk, walk } from "./walk.ts";
 
 export type SkillState = "enabled" | "disabled" | "hidden" | "shadowed" | "empty" | "unreadable";
@@ -81,11 +81,10 @@ export class SkillLibrary {
   /** By the name in its front matter, that name as a slash command, its folder's path or its folder's name. */
   find(name: string, { fresh = false } = {}): Skill[] {
     const skills = this.list({ fresh });
-    const slug = slugOf(name);
     const tests: ((skill: Skill) => boolean)[] = [
       (skill) => skill.name === name,
       (skill) => skill.relative === name,
-      (skill) => slug !== "" && slugOf(skill.name) === slug,
+      (skill) => isSameName(skill.name, name),
       (skill) => basename(skill.relative) === name,
     ];
     for (const test of tests) {

@@ -3,7 +3,9 @@ import { describe, expect } from "vitest";
 import { homeOf } from "../../src/home/paths.ts";
 import { loadSettings } from "../../src/home/settings.ts";
 import { listSettings } from "../../src/home/shown-settings.ts";
+import { loadNamed } from "../../src/skills/bundles.ts";
 import { parseSkill } from "../../src/skills/frontmatter.ts";
+import { SkillLibrary } from "../../src/skills/library.ts";
 import { range, test } from "../support/world.js";
 
 const load = (home) => loadSettings(homeOf(home.dir, "default"), { HERMES_MANAGED_DIR: home.base });
@@ -58,6 +60,20 @@ test("a skill whose file is named in another case is listed with the reason", as
   expect(await home.json("skills", "list", "--all")).toMatchObject([
     { name: "good", state: "enabled" },
     { name: "risk", state: "unreadable", reason: expect.stringContaining("skill.md must be named SKILL.md") },
+  ]);
+});
+
+test("a bundle with a name in another script does not stand for every such skill", ({ home }) => {
+  home.write("skill-bundles/报告.yaml", "skills: [other]").skill("other");
+  home.skill("审查");
+  const settings = load(home);
+  const named = (name) => loadNamed(new SkillLibrary(() => settings), settings.home, [name]).loads[0].skill.name;
+  expect([named("审查"), named("报告")]).toEqual(["审查", "other"]);
+});
+
+test("a skill's list that is none is reported", () => {
+  expect(parseSkill("---\nplatforms: {linux: true}\n---\nAnswer.", "x").warnings).toEqual([
+    "platforms is no list of names such as [a, b], so it is ignored",
   ]);
 });
 

@@ -21,6 +21,14 @@ async function change(home, sql) {
 const task = (id, status, assignee = "default") =>
   `INSERT INTO tasks (id, title, status, assignee, created_at) VALUES ('${id}', '${id}', '${status}', '${assignee}', 1798197000);`;
 
+test("a board.json that cannot be read is named, and costs no task", async ({ home }) => {
+  copyBoard(home, "v0.16", "kanban/boards/ops/kanban.db");
+  home.write("kanban/boards/ops/board.json", "{ broken");
+  expect((await home.json("import")).boards).toMatchObject([
+    { new_tasks: 3, problems: [expect.stringContaining("board.json is not a JSON object")] },
+  ]);
+});
+
 test("every board comes over once, and follows Hermes until Kerux changes it", async ({ home, board }) => {
   copyBoard(home, "v0.18", "kanban.db");
   copyBoard(home, "v0.16", "kanban/boards/ops/kanban.db");

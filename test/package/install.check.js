@@ -75,8 +75,12 @@ describe.for(Object.keys(WAYS))("installed from %s", (way) => {
     expect(read("dist/config.schema.json")).toBe((await home.run("config", "schema")).stdout);
   });
 
-  test("a signed webhook gets its reply, which search and the dashboard then show", async (world) => {
-    const { start, home, model, telegram } = world;
+  test("a signed webhook gets its reply, which search and the dashboard then show", async ({
+    start,
+    home,
+    model,
+    telegram,
+  }) => {
     model.respond = () => "The tide is high.";
     const gateway = await start();
     expect((await gateway.post("r", { message: "And the tide?" }, { secret: "wrong" })).status).toBe(401);

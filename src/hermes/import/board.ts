@@ -93,7 +93,7 @@ async function importBoard(job: BoardImport, board: HermesBoard, report: BoardRe
   report.tasks = sources.length;
   const ids = new Set(sources.map(({ task }) => task.id));
   await job.store.write(async (tx) => {
-    await addBoard(tx, job, board);
+    await addBoard(tx, job, board, report);
     const stored: Converted[] = [];
     for (const task of tasks) if (await storeTask(tx, task, report)) stored.push(task);
     for (const task of stored) await storeLinks(tx, task, ids);
@@ -102,11 +102,19 @@ async function importBoard(job: BoardImport, board: HermesBoard, report: BoardRe
   });
 }
 
-async function addBoard(tx: Db, { root, env }: BoardImport, { slug, folder }: HermesBoard): Promise<void> {
+async function addBoard(
+  tx: Db,
+  { root, env }: BoardImport,
+  { slug, folder }: HermesBoard,
+  report: BoardReport,
+): Promise<void> {
   const rows = await tx.selectFrom("boards").selectAll().execute();
   if (rows.some((row) => row.slug === slug)) return;
-  const written = parseJsonObject(readText(join(folder, "board.json")) ?? "") ?? {};
-  const field = (name: string): string | undefined => (typeof written[name] === "string" && written[name]) || undefined;
+  const file = join(folder, "board.json");
+  const written = parseJsonObject(readText(file) ?? "{}");
+  if (!written) report.problems.push(`${file} is not a JSON object, so the board lacks its name and default folder.`);
+  const field = (name: string): string | undefined =>
+    (typeof written?.[name] === "string" && written[name]) || undefined;
   const current = readText(join(kanbanHome(root, env), "kanban", "current"))?.trim();
   await saveBoard(tx, {
     ...{ slug, name: field("name"), description: field("description"), default_workdir: field("default_workdir") },
