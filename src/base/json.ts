@@ -53,7 +53,8 @@ export function parseJson(text: string): Json {
         add(typeof value === "number" ? new JsonNumber(text.slice(offset, offset + length)) : value),
       onError: (code, _offset, _length, line, column) => {
         const words = printParseErrorCode(code).replace(/(?<=.)[A-Z]/g, " $&");
-        throw new JsonError(`invalid JSON (${words.toLowerCase()})`, line + 1, column + 1);
+        const hint = words === "Invalid Symbol" ? "; look for curly or missing quotes, a no-break space, or NaN" : "";
+        throw new JsonError(`invalid JSON (${words.toLowerCase()}${hint})`, line + 1, column + 1);
       },
     },
     { disallowComments: true },

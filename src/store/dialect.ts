@@ -10,14 +10,19 @@ export function greatest(db: Db, values: readonly unknown[]): RawBuilder<number>
   return sql`${sql.raw(isSqlite(db) ? "max" : "greatest")}(${sql.join(values)})`;
 }
 
-/** The whole number at `path` in a column of JSON text, or null. */
-export function numberAt(db: Db, column: string, path: readonly string[]): RawBuilder<number | null> {
+/** What is at `path` in a column of JSON text, or null. */
+export function jsonAt(db: Db, column: string, path: readonly string[]): RawBuilder<unknown> {
   const text = sql.ref(column);
-  if (isSqlite(db)) return sql`case when json_valid(${text}) then ${text} ->> ${sql.lit(`$.${path.join(".")}`)} end`;
+  if (isSqlite(db)) return sql`${text} ->> ${sql.lit(`$.${path.join(".")}`)}`;
   // PostgreSQL refuses JSON that spells a NUL or half a character, wherever in the text that is.
-  const safe = sql`regexp_replace(${text}, '\\\\u(0000|d[89a-f])', '\\\\u0020', 'g')::json`;
-  return sql`case when strpos(${text}, ${sql.lit(`"${path[0]}":`)}) > 0
-    then (${safe} #>> ${sql.lit(`{${path.join(",")}}`)})::bigint end`;
+  return sql`regexp_replace(${text}, '\\\\u(0000|d[89a-f])', '\\\\u0020', 'g')::json #>> ${sql.lit(`{${path.join(",")}}`)}`;
+}
+
+/** `jsonAt` for a whole number, in a column of which few rows have one. */
+export function numberAt(db: Db, column: string, path: readonly string[]): RawBuilder<number | null> {
+  const [text, found] = [sql.ref(column), jsonAt(db, column, path)];
+  if (isSqlite(db)) return sql`case when json_valid(${text}) then ${found} end`;
+  return sql`case when strpos(${text}, ${sql.lit(`"${path[0]}":`)}) > 0 then (${found})::bigint end`;
 }
 
 /** What the ledger takes on disk, with its indexes. */

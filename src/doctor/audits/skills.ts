@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { type RawBuilder, sql } from "kysely";
+import { sql } from "kysely";
 import { messageOf } from "../../base/errors.ts";
 import { readText } from "../../base/files.ts";
 import type { Severity } from "../../base/findings.ts";
@@ -9,7 +9,7 @@ import { asMapping } from "../../base/records.ts";
 import { countCharacters, plural } from "../../base/text.ts";
 import { ledgerOf } from "../../home/ledger-place.ts";
 import type { Skill } from "../../skills/library.ts";
-import { isSqlite } from "../../store/dialect.ts";
+import { jsonAt } from "../../store/dialect.ts";
 import { column } from "../../store/inspect.ts";
 import { readLedger } from "../../store/open.ts";
 import type { Db } from "../../store/store.ts";
@@ -135,19 +135,12 @@ function hermesCalls(profile: ProfileEvidence): string[] {
 async function keruxUses({ home, name }: ProfileEvidence): Promise<string[]> {
   const read = (db: Db) =>
     sql<{ used: string }>`
-      select distinct coalesce(${inData(db, "skills")}, ${inData(db, "message", "toolCalls")}, '') as used
+      select distinct coalesce(${jsonAt(db, "data", ["skills"])}, ${jsonAt(db, "data", ["message", "toolCalls"])}, '') as used
       from steps join turns on turns.id = turn_id
       where profile = ${name} and (type = 'prompt' or (type = 'model_reply' and data like '%"skill_view"%'))`.execute(
       db,
     );
   return (await readLedger(ledgerOf(home), read))?.rows.map(({ used }) => used) ?? [];
-}
-
-/** The JSON text at `path` in a step's data, or null. */
-function inData(db: Db, ...path: string[]): RawBuilder<string | null> {
-  if (isSqlite(db)) return sql`json_extract(data, ${sql.lit(`$.${path.join(".")}`)})`;
-  // PostgreSQL refuses JSON that spells a NUL or half a character, wherever in the text that is.
-  return sql`regexp_replace(data, '\\\\u(0000|d[89a-f])', '\\\\u0020', 'g')::json #>> ${sql.lit(`{${path.join()}}`)}`;
 }
 
 /** From Hermes's counters, and from the names in the JSON of `calls`. */
