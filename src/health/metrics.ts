@@ -1,9 +1,9 @@
-import { createHash, timingSafeEqual } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { StorageError } from "../base/errors.ts";
 import { CATALOGUE, type Problem } from "../base/findings.ts";
 import { isLoopback } from "../base/network.ts";
 import { memoize } from "../base/records.ts";
+import { isSameSecret } from "../base/same-secret.ts";
 import { SECOND } from "../base/time.ts";
 import { VERSION } from "../base/version.ts";
 import type { ChannelProfile } from "../channels/inlet.ts";
@@ -50,9 +50,8 @@ function mayRead({ socket, headers }: IncomingMessage, { config }: Settings): bo
   const host = headers.host?.replace(/:\d+$/, "") ?? "";
   if (isLoopback(peer) && isLoopback(host) && !PROXY_HEADERS.some((name) => name in headers)) return true;
   const given = /^Bearer +(.*)$/i.exec(headers.authorization ?? "")?.[1] ?? "";
-  const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
   const keys = [config.metrics.token, config.platforms.api_server.extra.key];
-  return keys.some((key) => !!key && timingSafeEqual(digest(given), digest(key)));
+  return keys.some((key) => !!key && isSameSecret(given, key));
 }
 
 const seconds = (ms: number | undefined): number | undefined => ms && ms / SECOND;
