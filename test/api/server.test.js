@@ -199,8 +199,8 @@ test("with no key or a busy port it opens an incident, and listens once that is 
 });
 
 test("its routes are loaded only when it is configured", async ({ start, home }) => {
-  const ownChunks = readdirSync(join(REPO, "dist")).filter((name) =>
-    readFileSync(join(REPO, "dist", name), "utf8").includes("/v1/capabilities"),
+  const ownChunks = readdirSync(join(REPO, "dist")).filter(
+    (name) => name.endsWith(".js") && readFileSync(join(REPO, "dist", name), "utf8").includes("/v1/capabilities"),
   );
   const loadsRoutes = async (config, name) => {
     const gateway = await start(config, { env: { NODE_V8_COVERAGE: join(home.base, name) } });

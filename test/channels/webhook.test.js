@@ -131,6 +131,7 @@ test("an oversize body is refused before it ends, chunked or not", async ({ home
 test.for([
   ["a form", "{message}", "message=caf%C3%A9+%26+tea&other=1", "café & tea"],
   ["a form with a flag and a repeated field", "{tag.0}{tag[1]}{flag}", "flag&tag=a&tag=b", "ab"],
+  ["a form saved with blank lines at its end", "{id}!", "a=1&id=1234 \r\n\n", "1234!"],
   ["GitHub's form", "{issue.title}", `payload=${encodeURIComponent('{"issue":{"title":"T"}}')}`, "T"],
   ["an array", "{0.a} {[1].a} {1.list[-1]}", '[{"a":"x"},{"a":"y","list":[1,2]}]', "x y 2"],
   ["a byte-order mark", "{message}", '\uFEFF{"message":"m"}', "m"],

@@ -31,7 +31,7 @@ export function parsePayload(body: Uint8Array): Payload {
 function parseForm(text: string): JsonObject {
   const fields = new Map<string, string[]>();
   const mayHoldReplacement = /\uFFFD|%EF%BF%BD/i.test(text);
-  for (const [name, value] of new URLSearchParams(text.replace(/\r?\n$/, ""))) {
+  for (const [name, value] of new URLSearchParams(text.trimEnd())) {
     if (!mayHoldReplacement && (name + value).includes("\uFFFD"))
       throw new BadPayload("a form field's % escapes are not UTF-8");
     if (!fields.get(name)?.push(value)) fields.set(name, [value]);
