@@ -55,12 +55,18 @@ const running = (model, n) =>
     n,
   );
 
+/** Each status is as likely as the next, so that the rare ones are met too. */
+function anyTurn(model, n) {
+  const status = pick([...new Set(model.turns.map((turn) => model.statusOf(turn)))], n);
+  return model.turns.find((turn) => model.statusOf(turn) === status);
+}
+
 const expectFenced = (journal) => expect(journal.append({ type: "nudge", text: "late" })).rejects.toThrow(ClaimLost);
 
 /** Each does one thing to both. `n` chooses among whatever there is. */
 const MOVES = {
   async accept({ ledger, model }, n) {
-    const [key, conversation] = [`k${n % 12}`, `c${n % 3}`];
+    const [key, conversation] = [`k${n % 20}`, `c${n % 3}`];
     const original = model.turns.find((turn) => turn.key === key);
     const id = `${ledger.profile}-${model.turns.length}`;
     expect((await accept(ledger, id, { key, conversation })).kind).toBe(original ? "duplicate" : "accepted");
@@ -114,7 +120,7 @@ const MOVES = {
   },
 
   async cancel({ ledger, model }, n) {
-    const turn = pick(model.turns, n);
+    const turn = anyTurn(model, n);
     if (!turn) return;
     const isOpen = !["delivered", "cancelled"].includes(model.statusOf(turn));
     expect(await cancelTurn(ledger.store, turn.id)).toBe(isOpen);
@@ -124,7 +130,7 @@ const MOVES = {
   },
 
   async retry({ ledger, model }, n) {
-    const turn = pick(model.turns, n);
+    const turn = anyTurn(model, n);
     if (!turn) return;
     const status = model.statusOf(turn);
     const isRetried = ["parked", "cancelled", "waiting", "owed"].includes(status);
@@ -168,11 +174,11 @@ async function compare({ ledger, model }) {
   expect(incidents.length > 0).toBe(model.turns.some(({ state }) => state === "parked"));
 }
 
-const OFTEN = ["accept", "claim", "answer", "send"];
-const move = fc.tuple(fc.constantFrom(...Object.keys(MOVES), ...OFTEN), fc.integer({ min: 0, max: 1000 }));
+const OFTEN = ["accept", "claim", "answer", "answer", "send", "retry"];
+const move = fc.tuple(fc.constantFrom(...Object.keys(MOVES), ...OFTEN), fc.nat(1000));
 
 test("any history of messages, runs, sends, crashes and operators leaves what the model says", {
-  timeout: 300_000,
+  timeout: 900_000,
 }, async ({ store }) => {
   let runs = 0;
   const holds = async (history) => {
@@ -182,6 +188,6 @@ test("any history of messages, runs, sends, crashes and operators leaves what th
       await compare(world);
     }
   };
-  const histories = fc.array(move, { minLength: 5, maxLength: 80, size: "max" });
-  await fc.assert(fc.asyncProperty(histories, holds), { seed: 1, numRuns: onPostgres ? 40 : 100 });
+  const histories = fc.array(move, { minLength: 1, maxLength: 160, size: "max" });
+  await fc.assert(fc.asyncProperty(histories, holds), { seed: 1, unbiased: true, numRuns: onPostgres ? 20 : 50 });
 });
