@@ -1,3 +1,4 @@
+import { childAbort } from "../base/abort.ts";
 import type { Usage } from "../base/messages.ts";
 import type { Db } from "../store/store.ts";
 import { type Entry, readEntry } from "./inbox.ts";
@@ -60,15 +61,13 @@ export async function watchFor<T>(
   patienceMs: number,
   signal: AbortSignal,
 ): Promise<T | undefined> {
-  const limit = new AbortController();
-  const giveUp = (): void => limit.abort();
-  const timer = setTimeout(giveUp, signal.aborted ? 0 : patienceMs);
-  signal.addEventListener("abort", giveUp);
+  const limit = childAbort(signal);
+  const timer = setTimeout(() => limit.abort(), patienceMs);
   try {
     return await watchTurn(ledger, turnId, look, limit.signal);
   } finally {
     clearTimeout(timer);
-    signal.removeEventListener("abort", giveUp);
+    limit.release();
   }
 }
 

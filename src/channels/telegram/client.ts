@@ -20,17 +20,13 @@ const apiFor = memoize((settings: Settings): Api => {
   // grammY reads every answer as JSON, which would hide the status of a proxy's error page.
   const fetch = async (...[url, init = {}]: Parameters<Fetch>): Promise<Pick<Response, "json">> => {
     const body = init.body instanceof ReadableStream ? await buffer(init.body) : init.body;
-    const {
-      status,
-      headers,
-      body: bytes,
-    } = await fetchPlain(envOf(settings), String(url), { ...init, body: body ?? null });
-    const text = await readText(bytes);
+    const reply = await fetchPlain(envOf(settings), String(url), { ...init, body: body ?? null });
+    const text = await readText(reply.body);
     const answer = parseJsonObject(text);
-    const wait = retryAfter(headers);
+    const wait = retryAfter(reply.headers);
     const stand = {
       ok: false,
-      error_code: status,
+      error_code: reply.status,
       description: oneLine(settings.mask(text), 200) || "no explanation was given",
     };
     const parameters = wait === undefined ? {} : { retry_after: wait / SECOND };
@@ -68,7 +64,7 @@ export function refusalIn(error: unknown): GrammyError | undefined {
 }
 
 function classify(cause: GrammyError, { mask }: Settings): Fault {
-  const { error_code: status, parameters } = cause;
+  const { error_code: reply.status, parameters } = cause;
   const message = `Telegram answered HTTP ${status}: ${mask(cause.description)}`;
   // 404 is what a malformed token gets.
   if (status === 401 || status === 404) {
