@@ -64,7 +64,7 @@ export function refusalIn(error: unknown): GrammyError | undefined {
 }
 
 function classify(cause: GrammyError, { mask }: Settings): Fault {
-  const { error_code: reply.status, parameters } = cause;
+  const { error_code: status, parameters } = cause;
   const message = `Telegram answered HTTP ${status}: ${mask(cause.description)}`;
   // 404 is what a malformed token gets.
   if (status === 401 || status === 404) {
