@@ -13,10 +13,10 @@ async function checkRepeats(errand, way) {
   return once;
 }
 
-function checkNothingIsRedone({ title, requests, atCrash, atEnd }, rounds, calls) {
+function checkNothingIsRedone({ title, requests, atCrash, atEnd, wasHandedIn }, rounds, calls) {
   expect(atEnd.stepsOf("model_reply"), `${title}: each reply is recorded once`).toHaveLength(rounds);
   expect(atEnd.stepsOf("tool_result"), `${title}: each call has one result`).toHaveLength(calls);
-  if (!atCrash) return;
+  if (!atCrash || wasHandedIn) return;
   const asked = requests.filter(({ isResumed }) => isResumed).map(({ round }) => round);
   const open = Array.from({ length: rounds }, (_, round) => round).slice(atCrash.stepsOf("model_reply").length);
   // The dead gateway's last request may arrive late.
@@ -46,15 +46,20 @@ export function work(way) {
       if (!atCrash) writeFileSync(file, "before the crash");
       return { calls: [{ name: "read_file", args: { path: file } }, leaveMark(id, marks)] };
     },
-    // A read that is done again would give something else.
-    atCrash: ({ file }) => writeFileSync(file, "after the crash"),
+    async atCrash(errand) {
+      // A read that is done again would give something else.
+      writeFileSync(errand.file, "after the crash");
+      errand.wasHandedIn = !!way.lastCall && (await way.isClosed(errand));
+    },
     isOver: async (errand) =>
       addUpTo(withoutRepeats(await errand.received()), reply(errand)) && (way.isClosed?.(errand) ?? true),
     async check(errand) {
       expect(errand.atEnd.turns[0].state, errand.title).toBe("answered");
       expect(errand.requests.at(-1).results[0], `${errand.title}: the file was read`).toContain(" the crash");
       checkSideEffect(errand);
-      checkNothingIsRedone(errand, 2 + extra, 2 + extra);
+      // A worker whose verdict is stored has nothing left to do after a crash.
+      const count = (type) => (errand.wasHandedIn ? errand.atCrash.stepsOf(type).length : 2 + extra);
+      checkNothingIsRedone(errand, count("model_reply"), count("tool_result"));
       await checkRepeats(errand, way);
     },
   };

@@ -112,7 +112,7 @@ export class Sweep {
     if (await this.way.isAcknowledged(errand))
       expect(atCrash.turns, `${errand.title}: what was acknowledged is stored`).toHaveLength(1);
     errand.atCrash = atCrash;
-    this.plot.atCrash?.(errand);
+    await this.plot.atCrash?.(errand);
     await this.#start();
     await this.way.repeat?.(errand, this.#gateway);
     await this.#untilOver(errand);

@@ -22,6 +22,7 @@ const test = base.extend({
       ...{ settings, skills: new SkillLibrary(() => settings), sessionId: "s", cwd: home.base },
       origin: { turnId: "t" },
       signal: new AbortController().signal,
+      log: { inBackground: (_, work) => void work },
       turn: {
         async notify(text, keeps) {
           pledges.delete(keeps);
