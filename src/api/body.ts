@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { messageOf } from "../base/errors.ts";
+import { parseJson, toPlain } from "../base/json.ts";
 import { isMapping } from "../base/records.ts";
 import { optional } from "../home/fields.ts";
 import { invalid } from "./errors.ts";
@@ -24,7 +25,7 @@ export const sessionId = optional(
 export async function readBody<T>(c: Call, shape: z.ZodType<T>): Promise<T> {
   let body: unknown;
   try {
-    body = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(await c.req.arrayBuffer()) || "{}");
+    body = toPlain(parseJson(new TextDecoder("utf-8", { fatal: true }).decode(await c.req.arrayBuffer()) || "{}"));
   } catch (error) {
     throw invalid(null, `Invalid JSON in request body: ${messageOf(error)}`, "invalid_json");
   }

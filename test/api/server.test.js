@@ -25,6 +25,7 @@ test("bad requests are refused with their cause, and store nothing", async ({ se
     [413, "10 MB", CHAT, large],
     [413, "10 MB", CHAT, new Blob([large]).stream()],
     [400, "Invalid JSON", CHAT, "{"],
+    [400, "nested deeper than 100 levels", CHAT, "[".repeat(5_000_000)],
     [400, "Invalid JSON", CHAT, Buffer.from([0x22, 0xff, 0x22])],
     [400, "JSON object", CHAT, "[]"],
     [400, "'messages'", CHAT, {}],
