@@ -47,12 +47,10 @@ test("members in other processes: parked without a quorum, and a retry asks only
     state: "parked",
     cause: expect.stringMatching(/no quorum: 2 of 3.*a: .*refused/),
   });
-  expect((await gateway.get("/health/ready")).body.reasons).toContainEqual(
-    expect.objectContaining({ id: "turn.parked" }),
-  );
-  expect(
-    (await gateway.get("/health/ready")).body.reasons.filter(({ id }) => id === "webhook.skill_missing"),
-  ).toMatchObject([{ subject: "r/review@b" }]);
+  expect(await home.incidents()).toContainEqual(expect.objectContaining({ id: "turn.parked" }));
+  expect((await home.incidents()).filter(({ id }) => id === "webhook.skill_missing")).toMatchObject([
+    { subject: "r/review@b" },
+  ]);
   expect(receiver.calls.items).toEqual([]);
 
   votes["model-a"] = '{"v": "stop"}';
