@@ -104,6 +104,28 @@ test("a pledge stands for as long as a notice is owed", async ({ session: { cont
   }
 });
 
+test("a last match that is reported after the end is followed by the end, and leaves no pledge", async ({
+  session,
+}) => {
+  const { context, notices, pledges } = session;
+  const { act, print } = await start(context, { watch_patterns: ["ERROR"] });
+  for (const n of [1, 2, 3, 4]) {
+    await vi.advanceTimersByTimeAsync(15_000);
+    await print(`ERROR ${n}`);
+    await notices.nth(n);
+  }
+  await print("ERROR 5");
+  await act("close");
+  const { job } = processesOf(context).at(-1);
+  await job.until(() => job.ended, 600, context.signal);
+  await vi.advanceTimersByTimeAsync(15_000);
+  expect(notices.items.slice(4)).toEqual([
+    expect.stringContaining("its end will be reported"),
+    expect.stringContaining("exited with code 0"),
+  ]);
+  expect(pledges.size).toBe(0);
+});
+
 test("an idle session is let go, and keeps only its folder", async ({ session: { context }, home }) => {
   await terminal.run({ command: `cd ${home.dir}; export A=set` }, context);
   vi.setSystemTime(Date.now() + 25 * 3_600_000);

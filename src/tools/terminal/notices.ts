@@ -49,16 +49,22 @@ export async function promiseNotices(
   // On disk before the model is told that a notice will come.
   await turn.pledge(id, lastWords);
 
+  const settleIfEnded = (): void => {
+    if (!job.ended) return;
+    if (watched.waiters === 0) void watched.announceEnd?.();
+    setPledge(false);
+  };
   const scan = watch(watched, patterns, (lines, isLast) => {
     if (!wishes.notify_on_complete) watched.announceEnd = isLast ? announceEnd : undefined;
     const more = isLast ? " It matches so often that it is watched no longer; its end will be reported." : "";
     void tell(`printed what you watch for.${more} ${AS_DATA}.\n${lines.join("\n")}`);
     setPledge(!!watched.announceEnd);
+    // Lines that matched during a pause may be reported after the end.
+    settleIfEnded();
   });
   const onChange = (): void => {
     if (!watched.endedBecause) scan();
-    if (job.ended && watched.waiters === 0) void watched.announceEnd?.();
-    if (job.ended) setPledge(false);
+    settleIfEnded();
   };
   job.on("change", onChange);
   onChange();
