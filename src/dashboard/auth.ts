@@ -1,6 +1,7 @@
 import { Hono, type MiddlewareHandler } from "hono";
 import { deleteCookie, getCookie, setCookie } from "hono/cookie";
 import * as z from "zod";
+import { isSameSecret } from "../base/same-secret.ts";
 import { DAY, formatDuration, SECOND } from "../base/time.ts";
 import { VERSION } from "../base/version.ts";
 import { dashboardFile } from "../home/dashboard-run.ts";
@@ -9,7 +10,7 @@ import type { Me } from "./api/session.types.ts";
 import { Attempts } from "./attempts.ts";
 import { type Call, type DashboardEnv, HttpError, readBody } from "./context.ts";
 import type { Links } from "./links.ts";
-import { isLogin, isSame } from "./passwords.ts";
+import { isLogin } from "./passwords.ts";
 import { SignIns } from "./sign-ins.ts";
 import type { Site } from "./site.ts";
 
@@ -93,7 +94,7 @@ export class Auth {
 
   #isToken(c: Call): boolean {
     const { token } = this.site.access();
-    return !!token && isSame(token, tokenIn(c) ?? "");
+    return !!token && isSameSecret(token, tokenIn(c) ?? "");
   }
 
   #count(c: Call, way: "link" | "password" | "token"): void {

@@ -1,6 +1,6 @@
 import { createHmac, randomBytes } from "node:crypto";
+import { isSameSecret } from "../base/same-secret.ts";
 import { DAY, MINUTE } from "../base/time.ts";
-import { isSame } from "./passwords.ts";
 
 const LIVES = {
   /** A browser's history keeps a copy, which is worthless soon after the link was first opened. */
@@ -29,7 +29,7 @@ export class Links {
   redeem(token: string): boolean {
     const [expiry = "", usedMs = ""] = token.split(".");
     const claims = `${expiry}.${usedMs}`;
-    if (!isSame(token, `${claims}.${sign(this.key, claims)}`)) return false;
+    if (!isSameSecret(token, `${claims}.${sign(this.key, claims)}`)) return false;
     const usedUntil = this.#usedUntil.get(token);
     if (Date.now() >= Math.min(Number.parseInt(expiry, 36), usedUntil ?? Number.POSITIVE_INFINITY)) return false;
     this.#usedUntil.set(token, usedUntil ?? Date.now() + Number.parseInt(usedMs, 36));

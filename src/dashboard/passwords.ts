@@ -1,23 +1,18 @@
-import { createHash, randomBytes, type ScryptOptions, scrypt, timingSafeEqual } from "node:crypto";
+import { randomBytes, type ScryptOptions, scrypt, timingSafeEqual } from "node:crypto";
 import { promisify } from "node:util";
+import { isSameSecret } from "../base/same-secret.ts";
 import type { Access } from "../home/dashboard-access.ts";
 
 const derive = promisify<string, Buffer, number, ScryptOptions, Buffer>(scrypt);
-
-/** In a time that tells nothing of either text. */
-export function isSame(a: string, b: string): boolean {
-  const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
-  return timingSafeEqual(digest(a), digest(b));
-}
 
 /** The password is checked for a wrong name too, so that the time taken does not give the name away. */
 export async function isLogin(login: NonNullable<Access["login"]>, username: string, given: string): Promise<boolean> {
   const { password } = login;
   const isRight =
     typeof password === "string"
-      ? isSame(password, given)
+      ? isSameSecret(password, given)
       : timingSafeEqual(password.key, await derive(given, password.salt, password.key.length, password.cost));
-  return isSame(login.username, username) && isRight;
+  return isSameSecret(login.username, username) && isRight;
 }
 
 /** In Hermes's format. */

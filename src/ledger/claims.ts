@@ -1,6 +1,6 @@
-import { prepared } from "../store/prepared.ts";
 import { sql } from "kysely";
 import { formatLocalTime } from "../base/time.ts";
+import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import type { Ledger } from "./ledger.ts";
 import { appendEvent } from "./steps.ts";

@@ -1,5 +1,5 @@
-import type { ContentsTable } from "../store/schema.ts";
 import { prepared } from "../store/prepared.ts";
+import type { ContentsTable } from "../store/schema.ts";
 import type { Db } from "../store/store.ts";
 import { UNSCHEDULED } from "./backoff.ts";
 import type { Ledger } from "./ledger.ts";

@@ -1,6 +1,6 @@
-import type { KeysTable } from "../store/schema.ts";
-import { prepared } from "../store/prepared.ts";
 import { sql } from "kysely";
+import { prepared } from "../store/prepared.ts";
+import type { KeysTable } from "../store/schema.ts";
 import type { Db } from "../store/store.ts";
 import { insertTurn } from "./insert.ts";
 import type { Ledger } from "./ledger.ts";

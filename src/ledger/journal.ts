@@ -1,8 +1,8 @@
-import { prepared } from "../store/prepared.ts";
 import { type Fault, Suspended } from "../base/errors.ts";
 import type { Step } from "../base/steps.ts";
 import { oneLine } from "../base/text.ts";
 import { SECOND } from "../base/time.ts";
+import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import { reschedule } from "./backoff.ts";
 import { saveRequest } from "./claims.ts";

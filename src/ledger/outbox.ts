@@ -1,8 +1,8 @@
-import { prepared } from "../store/prepared.ts";
 import { sql } from "kysely";
 import type { Fault } from "../base/errors.ts";
 import { oneLine } from "../base/text.ts";
 import { MINUTE } from "../base/time.ts";
+import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import { reschedule, UNSCHEDULED } from "./backoff.ts";
 import type { Ledger } from "./ledger.ts";

@@ -1,5 +1,5 @@
-import { prepared } from "../store/prepared.ts";
 import type { EventName, Step } from "../base/steps.ts";
+import { prepared } from "../store/prepared.ts";
 import { fromStepRow, type StoredStep, toStepRow } from "../store/steps.ts";
 import type { Db } from "../store/store.ts";
 import type { Answer } from "./types.ts";

@@ -1,6 +1,6 @@
-import { prepared } from "../store/prepared.ts";
 import { sql } from "kysely";
 import { oneLine } from "../base/text.ts";
+import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import { UNSCHEDULED } from "./backoff.ts";
 import { raiseIncident, resolveIncident } from "./incidents.ts";

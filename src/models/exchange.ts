@@ -1,6 +1,6 @@
 import { Readable } from "node:stream";
-import { messageOf, rootCause } from "../base/errors.ts";
 import { text as readText } from "node:stream/consumers";
+import { messageOf, rootCause } from "../base/errors.ts";
 import { type Fetch, fetchPlain, IdleTimeout } from "../base/fetch.ts";
 import { parseJsonObject } from "../base/json.ts";
 import type { ModelReply } from "../base/messages.ts";

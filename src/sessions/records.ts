@@ -1,9 +1,9 @@
-import { prepared } from "../store/prepared.ts";
 import { randomUUID } from "node:crypto";
 import { type Selectable, sql } from "kysely";
 import type { Message, Usage } from "../base/messages.ts";
 import type { AgentStep } from "../base/steps.ts";
 import { formatLocalTime } from "../base/time.ts";
+import { prepared } from "../store/prepared.ts";
 import type { SessionsTable } from "../store/schema.ts";
 import { toStepRow } from "../store/steps.ts";
 import type { Db } from "../store/store.ts";

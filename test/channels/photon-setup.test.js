@@ -145,7 +145,9 @@ test("an install has no node_modules for gRPC, and loads it only for iMessage", 
   expect((await photon.messages.nth(1)).text).toBe("re: hi");
   await gateway.stop();
 
-  const chunks = readdirSync(join(install, "dist")).map((name) => join(install, "dist", name));
+  const chunks = readdirSync(join(install, "dist"))
+    .filter((name) => name.endsWith(".js"))
+    .map((name) => join(install, "dist", name));
   const libraries = chunks.filter((path) =>
     /photon\.imessage\.v1|grpc\.keepalive|nice-grpc|ClientError/.test(readFileSync(path, "utf8")),
   );

@@ -43,7 +43,8 @@ function supervise(makePart) {
   return { part, pass, restarts, supervisor, lines, open: () => monitor.open.map(({ finding }) => finding) };
 }
 
-const channelOf = (start) => (profile) => new Channel("c", { setup: () => 1, findings: [], start }, profile);
+const channelOf = (start) => (profile) =>
+  new Channel("c", { setup: () => 1, findings: [], start }, { ...profile, leads: true });
 
 test("a channel whose stop hangs too is restarted with backoff, and only a success clears its incident", async () => {
   const pulses = [];
