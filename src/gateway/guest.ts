@@ -74,10 +74,14 @@ export class Guest implements ChannelProfile {
     this.ledger.removeAllListeners();
     this.#lock.release();
     const { store, runner } = this.ledger;
-    await (store.cluster
-      ? store.write((tx) => handOver(tx, this.name, runner))
-      : reapRunners(this.ledger, this.setup.home.dir));
-    await store.close();
-    this.log.close();
+    try {
+      await (store.cluster
+        ? store.write((tx) => handOver(tx, this.name, runner))
+        : reapRunners(this.ledger, this.setup.home.dir));
+    } finally {
+      // An open store would keep the process alive. Its lock is free, so a gateway clears up after it.
+      await store.close();
+      this.log.close();
+    }
   }
 }

@@ -11,7 +11,7 @@ const PATIENT = { timeout: 40_000 };
 const stepsLike = (database, words) => query(database, "select data from steps where data like $1", [`%${words}%`]);
 
 describe.concurrent("a live node keeps its jobs", () => {
-  test("when the server stands still in the middle of a look for abandoned ones", async ({ open, link }) => {
+  test("when the server stands still in the middle of a look for abandoned ones", async ({ open, link, expect }) => {
     const { cluster } = await open(link.url);
     await Promise.all([cluster.seek("a"), cluster.jobs.fetch("p/agent", 1)]);
     const [frozen, reaped] = [gate(), gate()];
@@ -45,7 +45,14 @@ describe.concurrent("a live node keeps its jobs", () => {
 });
 
 describe.concurrent("work that was fetched", () => {
-  test("and waits long for the write lock fails no other write", async ({ share, node, model, telegram, database }) => {
+  test("and waits long for the write lock fails no other write", async ({
+    share,
+    node,
+    model,
+    telegram,
+    database,
+    expect,
+  }) => {
     share({ agent: { api_max_retries: 0 } });
     model.respond = (_, n) => (n === 1 ? { status: 429, headers: { "retry-after": "3600" } } : "ok");
     const a = await node("a");

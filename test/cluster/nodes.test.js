@@ -1,4 +1,6 @@
+import { once } from "node:events";
 import { existsSync, readFileSync, rmSync } from "node:fs";
+import { text } from "node:stream/consumers";
 import pg from "pg";
 import { describe, expect } from "vitest";
 import { Api, KEY } from "../api/support.js";
@@ -285,7 +287,8 @@ test("while PostgreSQL is away intake answers 503 and pollers wait, and then eve
   telegram.write("during");
   for (const gateway of [a, b]) {
     expect((await gateway.post("r", { message: "refused" })).status).toBe(503);
-    expect((await gateway.get("/health/ready")).body.reasons[0].id).toMatch(/^storage\./);
+    const firstReason = async () => (await gateway.get("/health/ready")).body.reasons[0]?.id;
+    await expect.poll(firstReason, { timeout: 30_000 }).toBe("storage.unreachable");
   }
   await Promise.race([a.logged("no longer leads"), b.logged("no longer leads")]);
 
@@ -296,8 +299,21 @@ test("while PostgreSQL is away intake answers 503 and pollers wait, and then eve
   await Promise.all([a, b].map((gateway) => gateway.logged(/Incident resolved.*storage\./)));
 });
 
+test("a terminal chat ends although PostgreSQL is away", async ({ home, share, model, ownServer }) => {
+  share();
+  home.env.KERUX_DATABASE_URL = ownServer.database;
+  const chat = home.spawn(["chat"]);
+  const [said, exited] = [text(chat.stderr), once(chat, "exit")];
+  model.respond = () => "hello";
+  chat.stdin.write("hi\n");
+  await once(chat.stdout, "data");
+  await ownServer.stop("SIGQUIT");
+  chat.stdin.end();
+  expect([(await exited)[0], await said]).toEqual([1, expect.stringContaining("is unusable")]);
+});
+
 describe.concurrent("the home", () => {
-  test("is edited under an advisory lock", async ({ home, share, database }) => {
+  test("is edited under an advisory lock", async ({ home, share, database, expect }) => {
     share();
     const holder = new pg.Client({ connectionString: database });
     await holder.connect();

@@ -1,7 +1,8 @@
 import { spawn } from "node:child_process";
 import { createHmac, randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
@@ -100,7 +101,8 @@ export class Home {
   async remove() {
     const alive = [...this.#children].filter((child) => child.kill("SIGKILL"));
     await Promise.all(alive.map((child) => once(child, "exit")));
-    rmSync(this.base, { recursive: true, force: true });
+    // A child of a gateway that was killed may still be writing.
+    await rm(this.base, { recursive: true, force: true, maxRetries: 10 });
   }
 }
 
