@@ -1,5 +1,6 @@
 // Opens the inbox in real Chromium over a large ledger, and times the requests behind the dashboard's pages.
 // The method is described in docs/dashboard.md.
+import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { CHROMIUM, launchChromium } from "../test/support/chromium.js";
@@ -51,6 +52,7 @@ async function openInbox(browser, { url, cookie }) {
   const page = await context.newPage();
   // The first page of a context also starts a process, which is Chromium's time and not the dashboard's.
   await page.goto(`${url}/api/status`);
+  await sleep(1000);
   await page.addInitScript(
     (id) => {
       globalThis.shownAt = new Promise((resolve) => {

@@ -116,19 +116,19 @@ test("parked turns are retried singly and in bulk, and each outcome is shown", a
 
 test("the list is paged and filtered through its address", async ({ home, start, tab }) => {
   const gateway = await start({ route: { deliver: "log" } });
-  for (const number of range(52)) await gateway.post("r", { message: `number ${number}.` }, { id: `id-${number}-` });
+  for (const number of range(27)) await gateway.post("r", { message: `number ${number}.` }, { id: `id-${number}-` });
   const page = await tab.open(home, { path: "/inbox" });
   const shown = () => page.locator(".row-link").allTextContents();
   await tab.button("Older").click();
   await page.reload();
   await soon(shown).toEqual(["number 1.", "number 0."]);
   await tab.button("Newer").click();
-  await soon(shown).toHaveLength(50);
+  await soon(shown).toHaveLength(25);
 
   await tab.button("Older").click();
-  await page.getByRole("searchbox").fill("id-40-");
-  await soon(shown).toEqual(["number 40."]);
-  expect(page.url()).toBe(`${tab.dashboard.url}/inbox?q=id-40-`);
+  await page.getByRole("searchbox").fill("id-20-");
+  await soon(shown).toEqual(["number 20."]);
+  expect(page.url()).toBe(`${tab.dashboard.url}/inbox?q=id-20-`);
 
   tab.expected.push(/status of 404/);
   await page.goto(`${tab.dashboard.url}/inbox/nothing`);

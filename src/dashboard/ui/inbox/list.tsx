@@ -24,6 +24,9 @@ import { TurnTable } from "./turn-table.tsx";
 /** Those that may need the operator come first, where a phone shows them. */
 const TABS: Status[] = ["parked", "waiting", "owed", "running", "queued", "delivered", "silent", "failed", "cancelled"];
 
+/** About a screenful. Drawing the rows is most of what opening the inbox costs. */
+const PAGE_SIZE = 25;
+
 const filter = (changes: Query, replace = false): void => setQuery({ ...changes, before: "" }, { replace });
 
 function Filters({ query, isLive }: { query: Record<string, string>; isLive: boolean }) {
@@ -119,7 +122,7 @@ export function InboxList({ query, selection }: { query: Record<string, string>;
   // The address holds the start of every page so far, which is the way back.
   const trail = query.before?.split(",") ?? [];
   const page = useApi<InboxPage>("/api/inbox", {
-    query: { status, source, route, q: q?.trim(), profile, before: trail.at(-1) },
+    query: { status, source, route, q: q?.trim(), profile, before: trail.at(-1), limit: PAGE_SIZE },
     live: isLive,
   });
   const next = page.data?.next;

@@ -1,8 +1,20 @@
 import type { MarkedToken, Token, Tokens } from "marked";
 import { type ComponentChildren, h } from "preact";
 import { useMemo } from "preact/hooks";
-import { tokensOf } from "../lib/markdown-tokens.ts";
+import { sharedState } from "../lib/shared-state.ts";
 import { Code } from "./text.tsx";
+import { toast } from "./toast.tsx";
+
+const lexer = sharedState<typeof import("../lib/markdown-tokens.ts") | undefined>(undefined);
+let loading: Promise<void> | undefined;
+
+/** A third of all the script, which the overview and the inbox do not need. Until it is there, text is shown plain. */
+function useLexer() {
+  loading ??= import("../lib/markdown-tokens.ts").then(lexer.set, () =>
+    toast("A part of the page did not load, so Markdown is shown as text. Reload the page.", "bad"),
+  );
+  return lexer.use();
+}
 
 /** marked leaves entities to the HTML parser. What that is given here holds no markup. */
 const decode = (text: string): string =>
@@ -80,14 +92,16 @@ const draw = (tokens: Token[]): ComponentChildren => tokens.map((token) => drawO
 
 /** Tokens become elements and nothing is parsed as HTML, so no text can run or load anything. */
 export function Markdown({ text }: { text: string }) {
+  const tokensOf = useLexer()?.tokensOf;
   const content = useMemo(() => {
+    const plain = <p class="lines">{text}</p>;
     try {
-      return draw(tokensOf(text));
+      return tokensOf ? draw(tokensOf(text)) : plain;
     } catch (error) {
       // Quotes or lists nested deeper than the stack.
-      if (error instanceof RangeError) return <p class="lines">{text}</p>;
+      if (error instanceof RangeError) return plain;
       throw error;
     }
-  }, [text]);
+  }, [text, tokensOf]);
   return <div class="markdown">{content}</div>;
 }
