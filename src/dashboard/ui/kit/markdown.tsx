@@ -6,13 +6,15 @@ import { Code } from "./text.tsx";
 import { toast } from "./toast.tsx";
 
 const lexer = sharedState<typeof import("../lib/markdown-tokens.ts") | undefined>(undefined);
-let loading: Promise<void> | undefined;
+let isAskedFor = false;
 
 /** A third of all the script, which the overview and the inbox do not need. Until it is there, text is shown plain. */
 function useLexer() {
-  loading ??= import("../lib/markdown-tokens.ts").then(lexer.set, () =>
-    toast("A part of the page did not load, so Markdown is shown as text. Reload the page.", "bad"),
-  );
+  if (!isAskedFor)
+    import("../lib/markdown-tokens.ts").then(lexer.set, () =>
+      toast("A part of the page did not load, so Markdown is shown as text. Reload the page.", "bad"),
+    );
+  isAskedFor = true;
   return lexer.use();
 }
 
