@@ -306,7 +306,9 @@ test("a terminal chat ends although PostgreSQL is away", async ({ home, share, m
   const [said, exited] = [text(chat.stderr), once(chat, "exit")];
   model.respond = () => "hello";
   chat.stdin.write("hi\n");
-  await once(chat.stdout, "data");
+  await model.requests.nth(1);
+  const answered = () => query(ownServer.database, "select 1 from turns where state = 'answered'");
+  await expect.poll(answered, { timeout: 30_000 }).toHaveLength(1);
   await ownServer.stop("SIGQUIT");
   chat.stdin.end();
   expect([(await exited)[0], await said]).toEqual([1, expect.stringContaining("is unusable")]);
