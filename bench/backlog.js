@@ -6,9 +6,11 @@ import { figure, usageOf, withRig } from "./rig.js";
 
 const { values: options } = parseArgs({ options: { backlog: { type: "string", default: "100000" } }, strict: false });
 const BURST = 50;
+/** One chat takes one reply at a time, so the turns would all run in the first tenth, and the rest would be sends. */
+const CHATS = 1000;
 const tenth = Math.ceil(Number(options.backlog) / 10 / BURST) * BURST;
 
-await withRig(async (rig) => {
+async function drain(rig) {
   await rig.start([process.execPath, KERUX, "gateway", "run"]);
   const model = gate();
   rig.hold = model.opened;
@@ -24,4 +26,6 @@ await withRig(async (rig) => {
     const figures = [(10 - part) * tenth, tenth / seconds, (after.cpuMs - before.cpuMs) / tenth, after.mb];
     console.log(figures.map(figure).join(""));
   }
-});
+}
+
+await withRig(drain, ["default"], CHATS);

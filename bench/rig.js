@@ -49,8 +49,8 @@ export class Rig {
   #replies = 0;
   #progress = new Recording();
 
-  static async open(profiles = ["default"]) {
-    const rig = new Rig();
+  static async open(profiles = ["default"], chats = 1) {
+    const rig = Object.assign(new Rig(), { chats });
     rig.model = await serve((...call) => rig.#answer(...call));
     rig.telegrams = [];
     for (const profile of profiles) await rig.#addProfile(profile === "default" ? "." : `profiles/${profile}`);
@@ -70,7 +70,7 @@ export class Rig {
     this.ports.push(port);
     const front = "name: review\ndescription: Reviews a change.";
     this.home.write(`${folder}/skills/review/SKILL.md`, `---\n${front}\n---\n\n${"Review the change. ".repeat(100)}\n`);
-    const to = { deliver: "telegram", deliver_extra: { chat_id: "42" } };
+    const to = { deliver: "telegram", deliver_extra: { chat_id: this.chats > 1 ? "{chat}" : "42" } };
     const routes = { bench: { secret: SECRET, prompt: "{message}", skills: ["review"], ...to } };
     this.home.write(`${folder}/config.yaml`, {
       model: { provider: "custom", default: "bench", base_url: `${this.model.url}/v1`, context_length: 128_000 },
@@ -119,7 +119,8 @@ export class Rig {
 
   post(port = this.ports[0]) {
     this.askedAt = undefined;
-    const body = JSON.stringify({ message: `Please review change ${++this.posted}. ${"Some detail. ".repeat(70)}` });
+    const message = `Please review change ${++this.posted}. ${"Some detail. ".repeat(70)}`;
+    const body = JSON.stringify({ message, ...(this.chats > 1 && { chat: 1000 + (this.posted % this.chats) }) });
     const signature = `sha256=${hmac(SECRET, body)}`;
     const headers = { "x-hub-signature-256": signature, "x-request-id": `bench-${this.posted}` };
     return new Promise((resolve, reject) => {
@@ -150,8 +151,8 @@ export class Rig {
 }
 
 /** Runs `work` on a new rig. */
-export async function withRig(work, profiles) {
-  const rig = await Rig.open(profiles);
+export async function withRig(work, profiles, chats) {
+  const rig = await Rig.open(profiles, chats);
   try {
     return await work(rig);
   } finally {
