@@ -1,6 +1,4 @@
 import { once } from "node:events";
-import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { sql } from "kysely";
 import { describe, expect, inject } from "vitest";
 import { StorageError } from "../../src/base/errors.ts";
@@ -9,8 +7,8 @@ import { Ledger } from "../../src/ledger/ledger.ts";
 import { readCursor, saveCursor } from "../../src/store/cursors.ts";
 import { openStore } from "../../src/store/open.ts";
 import { freePort } from "../support/http.js";
+import { loads } from "../support/loaded.js";
 import { createDatabase, dropDatabase, PASSWORD, query } from "../support/postgres.js";
-import { REPO } from "../support/program.js";
 import { gate, Recording } from "../support/signals.js";
 import { range } from "../support/world.js";
 import { test } from "./support.js";
@@ -205,19 +203,8 @@ test("a broadcast that is cut off halfway is dropped, and does not spoil the nex
 });
 
 test("an SQLite user never loads the PostgreSQL libraries", async ({ home, start, telegram, database }) => {
-  const dist = join(REPO, "dist");
-  const theirs = readdirSync(dist).filter((name) =>
-    /SCRAM-SHA-256|pgboss/.test(name.endsWith(".js") ? readFileSync(join(dist, name), "utf8") : ""),
-  );
-  // V8 writes one line for each script that it has run.
-  const loadedBy = async (name, work) => {
-    const folder = home.path(`../${name}`);
-    home.env.NODE_V8_COVERAGE = folder;
-    await work();
-    const scripts = readdirSync(folder).flatMap((file) => JSON.parse(readFileSync(join(folder, file), "utf8")).result);
-    return theirs.filter((chunk) => scripts.some(({ url }) => url.endsWith(chunk)));
-  };
-  const onSqlite = await loadedBy("sqlite", async () => {
+  const theirs = /SCRAM-SHA-256|pgboss/;
+  const onSqlite = await loads(home, theirs, async () => {
     const gateway = await start();
     await gateway.post("r");
     await telegram.messages.nth(1);
@@ -225,8 +212,8 @@ test("an SQLite user never loads the PostgreSQL libraries", async ({ home, start
       await home.run(...command.split(" "));
     await gateway.stop();
   });
-  const onServer = await loadedBy("postgres", () =>
+  const onServer = await loads(home, theirs, () =>
     home.run("inbox", "list", { env: { KERUX_DATABASE_URL: database } }),
   );
-  expect([onSqlite, onServer.length > 0]).toEqual([[], true]);
+  expect([onSqlite, onServer]).toEqual([false, true]);
 });

@@ -106,11 +106,10 @@ test("a turn older than max_age is parked with its cause, so that a mended setup
 
   configure();
   const second = await home.start({ clock: { ahead: 25 * HOUR } });
+  await expect
+    .poll(() => home.json("inbox", "show", id), { timeout: 30_000 })
+    .toMatchObject({ state: "parked", cause: expect.stringMatching(/max_age.*ECONNREFUSED/) });
   await second.stop();
-  expect(await home.json("inbox", "show", id)).toMatchObject({
-    state: "parked",
-    cause: expect.stringMatching(/max_age.*ECONNREFUSED/),
-  });
   expect(await home.incidents()).toContainEqual(expect.objectContaining({ id: "turn.parked", subject: "webhook/r" }));
   expect(telegram.calls.items).toEqual([]);
 });

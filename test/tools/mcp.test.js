@@ -2,6 +2,7 @@ import { readFileSync, rmSync } from "node:fs";
 import { expect } from "vitest";
 import { commandOf } from "../../src/base/processes.ts";
 import { refusal } from "../support/file-tools.js";
+import { loads } from "../support/loaded.js";
 import { MCP_TOKEN, test } from "../support/mcp.js";
 import { call, obey, order, resultsOf, toolsOf } from "../support/script.js";
 import { USER } from "../support/telegram.js";
@@ -194,16 +195,14 @@ test("a terminal chat starts only the servers that it is given, and ends them", 
   expect(alive(odd.pids())).toEqual([]);
 });
 
-test("the MCP library is loaded only once a server is configured", async ({ start, configure, odd }) => {
-  const gateway = await start({ mcp_servers: { odd: { enabled: false } } }, { env: { NODE_DEBUG: "esm" } });
-  const hasLibrary = () => {
-    const chunks = new Set(gateway.lines.items.join().match(/(?<=file:\/\/)[^\s']+\/dist\/[\w.-]+\.js/g));
-    return [...chunks].some((path) => readFileSync(path, "utf8").includes("notifications/initialized"));
-  };
-  await gateway.post("r");
-  await gateway.logged("Reply sent");
-  expect(hasLibrary()).toBe(false);
-  configure({ mcp_servers: { odd: odd.entry() } });
-  await gateway.logged("MCP server connected");
-  expect(hasLibrary()).toBe(true);
+test("the MCP library is loaded only once a server is configured", async ({ home, start, odd }) => {
+  const loadsWith = (server, line) =>
+    loads(home, /notifications\/initialized/, async () => {
+      const gateway = await start({ mcp_servers: { odd: server } });
+      await gateway.post("r");
+      await gateway.logged(line);
+      await gateway.stop();
+    });
+  expect(await loadsWith({ enabled: false }, "Reply sent")).toBe(false);
+  expect(await loadsWith(odd.entry(), "MCP server connected")).toBe(true);
 });
