@@ -70,10 +70,11 @@ test("an owed reply is parked, not sent, once it is older than max_age", async (
   for (const _ of range(3)) await first.post("r");
   await first.stop();
   telegram.intercept = () => undefined;
-  await (await home.start({ clock: { ahead: 86_400_000 } })).stop();
-  expect(await home.json("inbox", "list")).toMatchObject(
-    range(3).map(() => ({ status: "parked", cause: expect.stringContaining("max_age") })),
-  );
+  const second = await home.start({ clock: { ahead: 86_400_000 } });
+  await expect
+    .poll(() => home.json("inbox", "list"), { timeout: 30_000 })
+    .toMatchObject(range(3).map(() => ({ status: "parked", cause: expect.stringContaining("max_age") })));
+  await second.stop();
   expect(texts(telegram)).toEqual([]);
 });
 
