@@ -5,6 +5,12 @@ export function countCharacters(text: string): number {
   return text.length - (text.match(/[\uD800-\uDBFF][\uDC00-\uDFFF]/g)?.length ?? 0);
 }
 
+/** Drops any pile of accents that no writing has, since `normalize` takes quadratic time in one. */
+export function withoutPiledMarks(text: string): string {
+  // The half-width voicing marks are letters until they are normalised.
+  return text.replace(/[\p{M}\uFF9E\uFF9F]{30,}/gu, "");
+}
+
 /** Makes outside text safe for a terminal by spelling out control characters. Line breaks and tabs stay. */
 export function printable(text: string): string {
   return text

@@ -1,3 +1,5 @@
+import { withoutPiledMarks } from "../base/text.ts";
+
 // A tripwire for text that is about to enter every system prompt. It is no guarantee, so it prefers to miss a
 // rare phrasing over taking an ordinary note for an attack. Every gap is bounded, so that no text makes it slow.
 
@@ -49,9 +51,7 @@ function phrase(source: string): RegExp {
 export function findInjection(text: string): string | undefined {
   if (!text.trim()) return undefined;
   if (HIDDEN.test(text)) return "characters that hide text";
-  const plain = text
-    // Normalising takes quadratic time in a run of accents.
-    .replace(/\p{M}{30,}/gu, "")
+  const plain = withoutPiledMarks(text)
     .normalize("NFKC")
     .replace(/\p{Cf}|\*/gu, "")
     .replace(/\s+/g, " ");

@@ -17,6 +17,7 @@ const TEXTS = {
   ja: "東京タワーへ行きました。ｶﾀｶﾅ",
   ko: "금 가격이 안정적입니다",
   ru: "Развёртывание прошло",
+  piled: `Жар${"\u0301\u0316\uff9e".repeat(100_000)}птица`,
   hash: "commit 3fa85f6457174562b3fc2c963f66afa6 has nul\0inside and c++",
 };
 
@@ -58,6 +59,7 @@ test("words, parts of words, CJK and operators find what they should, and no tex
     concat: ["->", "-", "dog NOT roof"],
     zh: ["黄", "金价", "价格今天上", "你好", "gpt模", "黄金 上涨", "涨了。你"],
     split: ["你，好"],
+    piled: ["жарптица"],
     ja: ["東", "タワ", "ー", "きまし", "カタカナ", "ﾀﾜｰ"],
     ko: ["가격", "금", "안정"],
     ru: ["РАЗВЁРТЫВАНИЕ", "вёрты"],

@@ -1,3 +1,5 @@
+import { withoutPiledMarks } from "../../base/text.ts";
+
 // How text becomes the tokens that are indexed and searched for. A change here needs a new FORMAT of both indexes.
 
 const LONGEST_LISTED = 64;
@@ -16,7 +18,7 @@ const NOT_ASCII = /[^\0-\x7f]/;
 /** Without case, width and the accents of Latin letters. */
 export function fold(text: string): string {
   if (!NOT_ASCII.test(text)) return text.toLowerCase();
-  return text
+  return withoutPiledMarks(text)
     .normalize("NFKD")
     .toLowerCase()
     .replace(/(?<=[a-z])[\u0300-\u036f]+/g, "")

@@ -2,7 +2,7 @@
 export const SEARCH_SCHEMA = "kerux_search";
 
 /** An index of any other format is built anew. */
-export const FORMAT = 1;
+export const FORMAT = 2;
 
 const TEXT = 'TEXT COLLATE "C" NOT NULL';
 

@@ -5,7 +5,7 @@ import { type Connection, connect, isBusy, isDamage, type Statement } from "../.
 import { SECOND } from "../../../base/time.ts";
 
 /** A file of any other format is built anew. Deleting needs the same tokens again, which depend on Unicode's tables. */
-const FORMAT = `1, Unicode ${process.versions.unicode}`;
+const FORMAT = `2, Unicode ${process.versions.unicode}`;
 const LOCK_PATIENCE = 30 * SECOND;
 
 // `tokens` finds messages by their words. `trigrams` finds words by a part of them, which is far smaller and quicker
