@@ -57,6 +57,7 @@ test("two profiles finish a chain of three tasks across a crash, each task once"
   expect(first.body.model).toBe("writer-model");
   expect(first.user).toMatch(/Two pages\..*Found 3 sources\.\nResult: A, B, C\nMetadata: \{"sources":3\}/s);
   expect(asked(model, "review")[0].user).toContain("Summary: Drafted.");
+  expect(await home.json("-p", "writer", "sessions", "list")).toMatchObject([{ title: `Task ${draft}: draft` }]);
 });
 
 test("every way of failing is shown, counts, and ends in one incident", async ({ home, model, start, board }) => {

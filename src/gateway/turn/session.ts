@@ -27,6 +27,12 @@ export interface Joined {
   journal: Journal;
 }
 
+/** The heading that a message starts with, or else its first words. */
+function titleOf(message: string): string | null {
+  const start = message.slice(0, 1000);
+  return oneLine(/^# (.*\S)/.exec(start)?.[1] ?? start, TITLE_LENGTH) || null;
+}
+
 /** Finds or begins the turn's session, and gives the agent loop a journal that writes into it. */
 export async function joinSession(scene: Scene): Promise<Joined> {
   const { turn, request, ledger, journal } = scene;
@@ -39,8 +45,7 @@ export async function joinSession(scene: Scene): Promise<Joined> {
 
   const file = async (tx: Db, step: AgentStep): Promise<string> => {
     if (step.type === "prompt") {
-      const title =
-        session.title ?? (oneLine(scene.setup.settings.mask(step.payload).slice(0, 1000), TITLE_LENGTH) || null);
+      const title = session.title ?? titleOf(scene.setup.settings.mask(step.payload));
       // A session of one turn is stored with its prompt, so that it costs a webhook no commit.
       if (!stored) await beginSession(tx, { ...session, title });
       else if (!session.title) await updateSession(tx, session.key, { title });
