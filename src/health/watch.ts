@@ -2,12 +2,10 @@ import { setMaxListeners } from "node:events";
 import { messageOf, StorageError } from "../base/errors.ts";
 import type { Problem } from "../base/findings.ts";
 import type { Supervised } from "../base/pulse.ts";
-import { formatDuration, MINUTE, SECOND } from "../base/time.ts";
+import { MINUTE, SECOND } from "../base/time.ts";
 import type { ChannelProfile } from "../channels/inlet.ts";
 import { milliseconds } from "../home/fields.ts";
-import { readCursor, saveCursor } from "../ledger/cursors.ts";
 import { storedIncidents } from "../ledger/incidents.ts";
-import type { Successes } from "../ledger/monitor.ts";
 import { describeTarget } from "../ledger/outbox.ts";
 import { Alerts } from "./alerts/alerts.ts";
 import { ClusterAlerts } from "./alerts/cluster-alerts.ts";
@@ -20,15 +18,15 @@ import { MemoryTrend } from "./memory.ts";
 import { NodeWatch } from "./node-watch.ts";
 import { Ping } from "./ping.ts";
 import { Sampler } from "./samples.ts";
+import { STALLED, stallsIn } from "./stall.ts";
 import { STORAGE_FINDINGS } from "./storage.ts";
+import { SuccessRecord } from "./successes.ts";
 import { Supervisor } from "./supervisor.ts";
 import { VITALS_INTERVAL, type Vitals, VitalsFile } from "./vitals.ts";
 
 const ROUND = SECOND;
 /** No part is expected to come round until every profile of the process has started, or this has passed. */
 const LONGEST_START = 10 * MINUTE;
-const SUCCESSES = "successes";
-const SAVE_INTERVAL = 10 * MINUTE;
 /** An alert needs both to get through the outbox. */
 const OUTBOX_PARTS = ["dispatcher/deliver_only", "sender"];
 
@@ -57,6 +55,7 @@ export class Watch {
   readonly #ping: Ping;
   readonly #file: VitalsFile;
   readonly #sampler: Sampler;
+  readonly #successes: SuccessRecord;
   readonly oldestWork: () => Promise<Unfinished[]>;
   #timer: NodeJS.Timeout | undefined;
   #soon: NodeJS.Immediate | undefined;
@@ -66,7 +65,6 @@ export class Watch {
   #stored: Problem[] = [];
   #isReplyOwed = false;
   #written = { at: Number.NEGATIVE_INFINITY, hasFailed: false };
-  #saved = { at: 0, text: "" };
 
   constructor(private readonly watched: Watched) {
     const { profile, parts } = watched;
@@ -86,6 +84,7 @@ export class Watch {
     this.#ping = new Ping(profile, signal);
     this.#file = new VitalsFile(profile.settings.home);
     this.#sampler = new Sampler(profile.ledger, profile.log, cluster?.node);
+    this.#successes = new SuccessRecord(profile);
     this.oldestWork = thrifty(() => oldestWork(profile.ledger.store.read, profile.name));
   }
 
@@ -115,9 +114,7 @@ export class Watch {
   }
 
   async start(): Promise<void> {
-    const { ledger, monitor, name } = this.#profile;
-    Object.assign(monitor.successes, (await readCursor<Successes>(ledger.store.read, name, SUCCESSES))?.value);
-    this.#saved.text = JSON.stringify(monitor.successes);
+    await this.#successes.load();
     if (this.#alerts instanceof Alerts) await this.#alerts.load();
     this.watched.all.add(this);
     this.#timer = setInterval(() => this.#round(), ROUND);
@@ -146,7 +143,7 @@ export class Watch {
 
   async close(): Promise<void> {
     if (!this.#timer) return;
-    this.#saveSuccesses();
+    this.#successes.save();
     this.#sampler.save();
     if (this.#node) await this.#node.leave();
     else this.#file.remove();
@@ -222,7 +219,7 @@ export class Watch {
       this.#checkup.check(now, this.#isFirst);
       this.#ping.check(now, !this.#supervisor.isStuck() && !ledger.store.fault && !monitor.has(STALLED));
     }
-    if (now - this.#saved.at >= SAVE_INTERVAL) this.#saveSuccesses();
+    this.#successes.check(now);
   }
 
   get #isOutboxWorking(): boolean {
@@ -237,9 +234,7 @@ export class Watch {
       this.#stored = await storedIncidents(ledger.store.read, name, this.#node ? undefined : "turn.parked");
       await this.#node?.look([...this.watched.all].some((watch) => watch.#profile.leads));
       this.#isReplyOwed = work.some(({ state }) => state === "owed");
-      const { stall_after } = settings.config.alerts;
-      const late = work.find(({ since }) => this.#clock.since(since) >= milliseconds(stall_after));
-      monitor.reconcile(STALLED, late ? [stall(late, milliseconds(stall_after))] : []);
+      monitor.reconcile(STALLED, stallsIn(work, this.#clock, milliseconds(settings.config.alerts.stall_after)));
     } catch (error) {
       // What was last read stands, and the alert about storage needs no more.
       if (!(error instanceof StorageError)) throw error;
@@ -278,23 +273,4 @@ export class Watch {
         }))
     );
   }
-
-  #saveSuccesses(): void {
-    const { ledger, monitor, name, log } = this.#profile;
-    const text = JSON.stringify(monitor.successes);
-    if (text !== this.#saved.text) {
-      const saving = ledger.store.write((tx) => saveCursor(tx, name, SUCCESSES, monitor.successes));
-      log.inBackground("record the last successes", saving);
-    }
-    this.#saved = { at: this.#clock.now, text };
-  }
-}
-
-const STALLED = { findings: ["turn.stalled"] };
-
-/** Its words stay the same while the cause does, since each change is a commit. */
-function stall({ id, source, route, state, cause }: Unfinished, limitMs: number): Problem {
-  const what = `Work has been undelivered for over ${formatDuration(limitMs)}`;
-  const evidence = `${what}. The oldest, ${id} (${source}/${route}), is ${state}${cause ? `: ${cause}` : "."}`;
-  return { finding: "turn.stalled", subject: "ledger", evidence };
 }
