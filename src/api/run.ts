@@ -1,8 +1,8 @@
 import type { Usage } from "../base/messages.ts";
 import { oneLine } from "../base/text.ts";
 import { SECOND } from "../base/time.ts";
-import { readRequest } from "../ledger/claims.ts";
 import { cancelTurn } from "../ledger/inbox.ts";
+import { readRequest } from "../ledger/requests.ts";
 import type { Db, Turn } from "../ledger/types.ts";
 import { type Ending, readEnding, watchTurn } from "../ledger/watch.ts";
 import { ApiError } from "./errors.ts";

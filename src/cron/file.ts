@@ -5,9 +5,9 @@ import { formatJson, type Json, JsonError, type JsonObject, parseJson, toPlain }
 import { asMapping, type Mapping } from "../base/records.ts";
 import { oneLine } from "../base/text.ts";
 import { editFile } from "../home/edit.ts";
+import { FileError } from "../home/file-error.ts";
 import { besideHermes } from "../home/flock.ts";
 import type { Home } from "../home/paths.ts";
-import { FileError } from "../home/yaml.ts";
 import { cronPath, jobsFile } from "./paths.ts";
 import { formatTime, type Zone } from "./zone.ts";
 

@@ -1,7 +1,7 @@
 import type { Step } from "../base/steps.ts";
-import { readRequest } from "../ledger/claims.ts";
 import { saveCursor } from "../ledger/cursors.ts";
 import { describeTarget, readParts } from "../ledger/outbox.ts";
+import { readRequest } from "../ledger/requests.ts";
 import { readSteps } from "../ledger/steps.ts";
 import type { Db, Part, Target, Turn } from "../ledger/types.ts";
 import { type Plan, planOf, SOURCE } from "./plan.ts";

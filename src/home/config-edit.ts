@@ -4,12 +4,13 @@ import { valueAt } from "../base/records.ts";
 import { isSecretName } from "../base/secrets.ts";
 import { editFile } from "./edit.ts";
 import { setEnvValue, unsetEnvValue } from "./env-file.ts";
+import { FileError } from "./file-error.ts";
 import { configLayer } from "./layers.ts";
 import type { Home } from "./paths.ts";
 import { typeAt } from "./schema.ts";
 import { InvalidSettings, loadSettings } from "./settings.ts";
 import { ENV_NAME } from "./spellings.ts";
-import { FileError, parseYaml } from "./yaml.ts";
+import { parseYaml } from "./yaml.ts";
 import { setYamlValue, unsetYamlValue } from "./yaml-edit.ts";
 
 /** Splits at dots, but keeps together a name that exists with dots in it, such as the model `glm-5.1`. */

@@ -1,7 +1,7 @@
 import type { Env } from "../base/fetch.ts";
 import { MAX_TEXT_FILE_BYTES } from "../base/files.ts";
 import { lineEndingOf } from "./edit.ts";
-import { FileError } from "./yaml.ts";
+import { FileError } from "./file-error.ts";
 
 // `.env` as python-dotenv reads it. The `dotenv` package cuts `a#b`, expands nothing and skips bad lines unseen.
 

@@ -1,7 +1,8 @@
 import * as z from "zod";
 import { isMapping, type Mapping } from "../base/records.ts";
 import { parseDuration } from "../base/time.ts";
-import { FileError, parseYaml } from "./yaml.ts";
+import { FileError } from "./file-error.ts";
+import { parseYaml } from "./yaml.ts";
 
 // Zod would compile a parser for each object, and most of ours are parsed once.
 z.config({ jitless: true });

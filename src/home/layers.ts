@@ -4,8 +4,9 @@ import { readText } from "../base/files.ts";
 import { JsonError, parseJson, toPlain } from "../base/json.ts";
 import { isMapping, type KeyPath, type Mapping } from "../base/records.ts";
 import { parseEnvFile } from "./env-file.ts";
+import { FileError, type Place } from "./file-error.ts";
 import type { Home } from "./paths.ts";
-import { FileError, type Place, parseYaml } from "./yaml.ts";
+import { parseYaml } from "./yaml.ts";
 
 /** Something about the setup that the operator should know. An `error` means that a part of it cannot run. */
 export interface Notice {

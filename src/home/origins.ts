@@ -1,7 +1,7 @@
 import { type KeyPath, valueAt } from "../base/records.ts";
+import type { Place } from "./file-error.ts";
 import type { EnvLayer, Layer } from "./layers.ts";
 import { ENV_NAME, type Normalised } from "./spellings.ts";
-import type { Place } from "./yaml.ts";
 
 type Shape = Layer & Normalised;
 

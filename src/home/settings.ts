@@ -4,6 +4,7 @@ import { asMapping, deepMerge, type KeyPath, leavesOf, type Mapping, nest, value
 import { createMask, isSecretName, type Mask, passwordsIn } from "../base/secrets.ts";
 import { usedCredentials } from "./auth-file.ts";
 import { settingsFromEnv } from "./env-settings.ts";
+import { FileError, type Place } from "./file-error.ts";
 import { reviewHermesExtras } from "./hermes-review.ts";
 import { reviewKeys, reviewValues } from "./key-review.ts";
 import { configLayer, envLayer, legacyLayer, type Notice, settingsFiles } from "./layers.ts";
@@ -16,7 +17,6 @@ import { browserSecrets } from "./sections/browser.ts";
 import { mcpSecrets } from "./sections/mcp.ts";
 import { ENV_NAME, type Normalised, normalise } from "./spellings.ts";
 import { expandVariables, unsetVariableIn, variablesIn } from "./variables.ts";
-import { FileError, type Place } from "./yaml.ts";
 
 /** One profile's settings at one moment. A change of the files makes a new snapshot. */
 export interface Settings {

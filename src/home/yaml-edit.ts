@@ -3,7 +3,8 @@ import { isCollection, isMap, isNode, isPair, isScalar, isSeq, type Node, type Y
 import { UserError } from "../base/errors.ts";
 import { asMapping, isMapping, nest, valueAt } from "../base/records.ts";
 import { lineEndingOf } from "./edit.ts";
-import { FileError, parseYaml } from "./yaml.ts";
+import { FileError } from "./file-error.ts";
+import { parseYaml } from "./yaml.ts";
 
 // Edits are splices of the text, because printing a parsed document would reformat the rest of the file.
 

@@ -16,10 +16,11 @@ import {
   visit,
   type YAMLError,
 } from "yaml";
-import { messageOf, UserError } from "../base/errors.ts";
+import { messageOf } from "../base/errors.ts";
 import { MAX_TEXT_FILE_BYTES } from "../base/files.ts";
 import type { KeyPath } from "../base/records.ts";
 import { isSecretName } from "../base/secrets.ts";
+import { FileError, type Place } from "./file-error.ts";
 import { INTEGER, PYYAML_SCALARS } from "./yaml-scalars.ts";
 
 // Real files are far below these. Past them, parsing would hold up the gateway or overflow the stack.
@@ -33,22 +34,6 @@ const ODD = "[\\u00A0\\u2000-\\u200B\\u202F\\u3000\\uFEFF]";
 const ODD_SYNTAX = new RegExp(`^ *(-|[\\w.-]+:?)?${ODD}`, "m");
 const ODD_KEY = new RegExp(`^${ODD}|${ODD}$`);
 const ODD_SPACE_ADVICE = "a no-break or invisible space, usually from pasting; type plain spaces instead";
-
-export interface Place {
-  line: number;
-  column: number;
-}
-
-/** A settings file that cannot be used, with where in it the fault is. It never quotes the file. */
-export class FileError extends UserError {
-  constructor(
-    readonly file: string,
-    readonly place: Place,
-    readonly problem: string,
-  ) {
-    super(`${file}:${place.line}:${place.column}: ${problem} (line ${place.line}, column ${place.column})`);
-  }
-}
 
 export interface YamlFile {
   data: unknown;

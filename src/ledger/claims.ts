@@ -3,9 +3,10 @@ import { formatLocalTime } from "../base/time.ts";
 import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import type { Ledger } from "./ledger.ts";
+import { readRequest } from "./requests.ts";
 import { appendEvent } from "./steps.ts";
 import { park } from "./transitions.ts";
-import type { Claim, Parked, Turn, TurnKind, TurnRequest } from "./types.ts";
+import type { Claim, Parked, Turn, TurnKind } from "./types.ts";
 
 /** From this many crashes on, turns rerun one at a time, so that the next crash singles one out. */
 const SUSPECT_AFTER = 2;
@@ -27,9 +28,6 @@ const soonestTurns = prepared(
 );
 const markRunning = prepared(({ id, ...changes }: Pick<Turn, "id" | "state" | "due_at" | "epoch" | "attempts">, tx) =>
   tx.updateTable("turns").set(changes).where("id", "=", id),
-);
-const selectRequest = prepared(({ id }: { id: string }, db) =>
-  db.selectFrom("contents").select("request").where("turn_id", "=", id),
 );
 
 /** Claims up to `room` due turns, oldest first. */
@@ -82,20 +80,6 @@ async function claim(tx: Db, found: Turn): Promise<Claim> {
   const changes = { state: "running", due_at: null, epoch: found.epoch + 1, attempts: found.attempts + 1 } as const;
   await markRunning(tx, { ...changes, id: found.id });
   return { turn: { ...found, ...changes }, request: await readRequest(tx, found.id) };
-}
-
-export async function readRequest(db: Db, turnId: string): Promise<TurnRequest> {
-  const [stored] = await selectRequest(db, { id: turnId });
-  if (!stored) throw new Error(`The ledger has no request for turn ${turnId}.`);
-  return JSON.parse(stored.request);
-}
-
-export async function saveRequest(tx: Db, turnId: string, request: TurnRequest): Promise<void> {
-  await tx
-    .updateTable("contents")
-    .set({ request: JSON.stringify(request) })
-    .where("turn_id", "=", turnId)
-    .execute();
 }
 
 export function runningTurns(db: Db, { profile, runner }: Ledger): Promise<Turn[]> {

@@ -1,8 +1,8 @@
 import { formatLocalTime } from "../base/time.ts";
-import { readRequest } from "./claims.ts";
 import { keepKey } from "./intake.ts";
 import type { TurnJournal } from "./journal.ts";
 import type { Ledger } from "./ledger.ts";
+import { readRequest } from "./requests.ts";
 import { cancel } from "./transitions.ts";
 import type { Db, Hold, NewTurn } from "./types.ts";
 

@@ -1,10 +1,10 @@
 import { type SelectQueryBuilder, sql } from "kysely";
 import type { Tables } from "../store/schema.ts";
 import type { Db, Store } from "../store/store.ts";
-import { readRequest } from "./claims.ts";
 import { OWED, STILL_OPEN } from "./order.ts";
 import { readParts } from "./outbox.ts";
 import { requirePayload } from "./prune.ts";
+import { readRequest } from "./requests.ts";
 import { readSteps, replyIn, type StoredStep } from "./steps.ts";
 import { cancel, requeue } from "./transitions.ts";
 import type { Part, Turn, TurnRequest, TurnState } from "./types.ts";

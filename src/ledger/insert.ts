@@ -6,8 +6,8 @@ import type { Ledger } from "./ledger.ts";
 import { advanceConversation, NEXT_POSITION } from "./order.ts";
 import type { NewTurn, Turn } from "./types.ts";
 
-/** Whose work a new turn is, and how they hear of it. */
-export type Taker = Pick<Ledger, "profile" | "runner" | "emit">;
+/** Whose work a new turn is. Unless it is a ledger, the caller wakes the workers after the commit. */
+export type Taker = Pick<Ledger, "profile" | "runner"> & Partial<Pick<Ledger, "emit">>;
 
 const FRESH = { ...UNSCHEDULED, state: "queued", epoch: 0, attempts: 0, crashes: 0, retries: 0 } as const;
 const insertRow = prepared((row: Omit<Turn, keyof typeof FRESH | "position" | "session" | "finished_at">, tx) =>
@@ -29,5 +29,5 @@ export async function insertTurn(tx: Db, ledger: Taker, turn: Omit<NewTurn, "key
   });
   await insertContents(tx, { turn_id: id, payload: turn.payload, request: JSON.stringify(request) });
   await advanceConversation(tx, profile, conversation);
-  ledger.emit("turnsDue", kind);
+  ledger.emit?.("turnsDue", kind);
 }

@@ -37,10 +37,11 @@ export class Ledger extends EventEmitter<Signals> {
     // Every waiting caller listens.
     this.setMaxListeners(0);
     ledgersOn(store).add(new WeakRef(this));
-    // Its parent or its children may be another profile's.
-    this.on("parked", () => this.wakeOthers());
-    // Its chat is owed a notice.
-    this.on("parked", () => this.emit("turnsDue", "deliver_only"));
+    this.on("parked", () => {
+      // Its chat is owed a notice, and its parent or its children may be another profile's.
+      this.emit("turnsDue", "deliver_only");
+      this.wakeOthers();
+    });
   }
 
   /** Where the work comes from when several nodes share it. A terminal chat finds its own in the tables. */

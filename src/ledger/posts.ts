@@ -1,5 +1,6 @@
 import type { Db } from "../store/store.ts";
 import { insertTurn, type Taker } from "./insert.ts";
+import { findRequest } from "./requests.ts";
 import type { Target, Turn, TurnRequest } from "./types.ts";
 
 // Turns that another turn makes. Each id follows from the parent's, so a resumed parent makes none twice.
@@ -48,8 +49,6 @@ export async function post(tx: Db, ledger: Taker, parent: Turn, { name, ...messa
 /** Tells a chat how its message stands: once for each turn and `name`, and again after a retry. */
 export async function tellChat(tx: Db, ledger: Taker, turn: Turn, name: string, text: string): Promise<void> {
   if (turn.source === "webhook" || turn.kind === "deliver_only") return;
-  const stored = await tx.selectFrom("contents").select("request").where("turn_id", "=", turn.id).executeTakeFirst();
-  const request: Partial<TurnRequest> = JSON.parse(stored?.request ?? "{}");
-  const targets = request.audience?.targets ?? [];
+  const targets = (await findRequest(tx, turn.id))?.audience?.targets ?? [];
   if (targets.length > 0) await post(tx, ledger, turn, { name: `${name}-${turn.retries}`, text, targets });
 }

@@ -1,16 +1,9 @@
 import type { EventName, Step } from "../base/steps.ts";
-import { prepared } from "../store/prepared.ts";
-import { fromStepRow, type StoredStep, toStepRow } from "../store/steps.ts";
+import { appendStep, fromStepRow, type StoredStep } from "../store/steps.ts";
 import type { Db } from "../store/store.ts";
 import type { Answer } from "./types.ts";
 
-export type { StoredStep };
-
-const insertStep = prepared((row: ReturnType<typeof toStepRow>, tx) => tx.insertInto("steps").values(row));
-
-export async function appendStep(tx: Db, turnId: string, step: Step, session: string | null = null): Promise<void> {
-  await insertStep(tx, toStepRow(turnId, step, session));
-}
+export { appendStep, type StoredStep };
 
 export function appendEvent(tx: Db, turnId: string, event: EventName, detail: string): Promise<void> {
   return appendStep(tx, turnId, { type: "event", event, detail });

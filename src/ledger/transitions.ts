@@ -66,7 +66,7 @@ export async function park(tx: Db, turn: Turn, reason: string): Promise<void> {
   if (turn.finished_at !== null) return;
   const text = `Your message was not answered: ${reason}\n\nThe operator can run it again: kerux inbox retry ${turn.id}`;
   // In this commit, so that no crash can part the two. The ledger's `parked` signal wakes whoever sends it.
-  await tellChat(tx, { profile: turn.profile, runner: turn.runner, emit: () => false }, turn, "parked", text);
+  await tellChat(tx, { profile: turn.profile, runner: turn.runner }, turn, "parked", text);
 }
 
 /** Puts a parked, failed or cancelled turn at the end of its conversation, with a new deadline. Its journal stays. */

@@ -5,7 +5,7 @@ import type { AgentStep } from "../base/steps.ts";
 import { formatLocalTime } from "../base/time.ts";
 import { prepared } from "../store/prepared.ts";
 import type { SessionsTable } from "../store/schema.ts";
-import { toStepRow } from "../store/steps.ts";
+import { appendStep } from "../store/steps.ts";
 import type { Db } from "../store/store.ts";
 
 export type { Db };
@@ -76,12 +76,7 @@ export async function beginSession(
 ): Promise<void> {
   if (session.conversation) await endSession(tx, session.profile, session.conversation, why);
   await insertSession(tx, { ...session, messages: history.length });
-  for (const message of history) {
-    await tx
-      .insertInto("steps")
-      .values(toStepRow("", { type: "message", message }, session.key))
-      .execute();
-  }
+  for (const message of history) await appendStep(tx, "", { type: "message", message }, session.key);
 }
 
 /** The conversation's next message begins a new session. */

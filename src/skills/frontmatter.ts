@@ -1,6 +1,7 @@
 import { asMapping, isMapping, type Mapping, valueAt } from "../base/records.ts";
 import { names } from "../home/fields.ts";
-import { FileError, parseYaml } from "../home/yaml.ts";
+import { FileError } from "../home/file-error.ts";
+import { parseYaml } from "../home/yaml.ts";
 
 export interface Conditions {
   requiresTools: string[];

@@ -5,7 +5,7 @@ import { oneLine } from "../../base/text.ts";
 import type { Entry } from "../../cron/file.ts";
 import type { Changes } from "../../cron/manage.ts";
 import { names, optional, whole } from "../../home/fields.ts";
-import { FileError } from "../../home/yaml.ts";
+import { FileError } from "../../home/file-error.ts";
 import { anyFlag, check, readBody } from "../body.ts";
 import { ApiError, invalid } from "../errors.ts";
 import type { ApiEnv, Call } from "../types.ts";

@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import * as z from "zod";
 import { isMapping } from "../../base/records.ts";
 import { readFlag } from "../../home/fields.ts";
-import { readRequest } from "../../ledger/claims.ts";
+import { readRequest, saveRequest } from "../../ledger/requests.ts";
 import { anyFlag, readBody, readHeader, sessionId, shortText } from "../body.ts";
 import { chained, readChained } from "../chained.ts";
 import { invalid } from "../errors.ts";
@@ -58,8 +58,7 @@ export const responses = new Hono<ApiEnv>()
     const { id, turn, notes } = await responseAt(c);
     await c.var.profile.ledger.store.write(async (tx) => {
       const origin: Notes = { ...notes, unlisted: "yes" };
-      const changed = JSON.stringify({ ...(await readRequest(tx, turn.id)), origin });
-      await tx.updateTable("contents").set({ request: changed }).where("turn_id", "=", turn.id).execute();
+      await saveRequest(tx, turn.id, { ...(await readRequest(tx, turn.id)), origin });
     });
     return c.json({ id, object: "response", deleted: true });
   });

@@ -7,8 +7,9 @@ import type { Settings } from "../../home/settings.ts";
 import { jobTurnId } from "../../ledger/ids.ts";
 import { readEntry, readStory } from "../../ledger/inbox.ts";
 import { outcomesOf } from "../../ledger/outbox.ts";
+import { findRequest } from "../../ledger/requests.ts";
 import { answerIn } from "../../ledger/steps.ts";
-import type { Db, Turn, TurnRequest, TurnState } from "../../ledger/types.ts";
+import type { Db, Turn, TurnState } from "../../ledger/types.ts";
 
 // A turn as its sender may see it: no prompt, no address, and no reply but the accepted one.
 
@@ -20,8 +21,7 @@ export function newReceipt(): string {
 }
 
 export async function readReceipt(db: Db, turnId: string): Promise<string | undefined> {
-  const row = await db.selectFrom("contents").select("request").where("turn_id", "=", turnId).executeTakeFirst();
-  return row && (JSON.parse(row.request) as TurnRequest).receipt;
+  return (await findRequest(db, turnId))?.receipt;
 }
 
 /** A fault's words for an outsider. An address keeps only its server, since its path may be a secret. */
