@@ -15,6 +15,7 @@ import { openStore } from "../store/open.ts";
 import type { Store } from "../store/store.ts";
 import { type Host, Profile } from "./profile.ts";
 import { Setup } from "./setup.ts";
+import { requireNoneStranded } from "./stranded.ts";
 
 const TICK = SECOND;
 
@@ -46,6 +47,7 @@ export class Gateway implements Host {
   /** @throws UserError when there is no profile that it can serve. */
   static async start(options: GatewayOptions): Promise<Gateway> {
     const place = ledgerOf(options.home);
+    if (place.url) await requireNoneStranded(options.home);
     const gateway = new Gateway(await openStore(place), place.url, options);
     try {
       await gateway.#open();

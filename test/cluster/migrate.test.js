@@ -43,11 +43,12 @@ test.for(readdirSync(LEDGERS))(
     for (const change of ["turns SET deadline = 4e12", "outbox SET deadline = 4e12", "turn_keys SET expires_at = 4e12"])
       await sqlite(home.path("kerux.db"), `UPDATE ${change}`, "write");
     const original = readFileSync(home.path("kerux.db"));
-    const moved = await home.json("store", "migrate", "--to", database);
+    home.env.KERUX_DATABASE_URL = database;
+    expect(await home.run("gateway", "run")).toMatchObject(refusal(/has 3 unfinished messages.*kerux store migrate/));
+    const moved = await home.json("store", "migrate");
     expect(moved.rows).toMatchObject({ turns: 4, contents: 4 });
     expect(readFileSync(home.path("kerux.db")).equals(original)).toBe(true);
 
-    home.env.KERUX_DATABASE_URL = database;
     model.respond = ({ user, body }) => `${user} after ${body.messages.at(-1).role}`;
     const gateway = await home.start();
     expect((await gateway.post("r", undefined, { id: "delivered" })).body.status).toBe("duplicate");
