@@ -118,8 +118,8 @@ test("turns that were running at two crashes rerun one at a time, and the one un
   model.respond = () => never;
   configure();
   const first = await home.start();
-  await first.post("r", { message: "poison" }, { id: "poison" });
-  await first.post("r", { message: "innocent" });
+  const ids = ["one", "other"];
+  for (const id of ids) await first.post("r", { message: id }, { id });
   await model.requests.nth(2);
   await first.stop("SIGKILL");
   for (const seen of [4, 5]) {
@@ -127,12 +127,15 @@ test("turns that were running at two crashes rerun one at a time, and the one un
     await model.requests.nth(seen);
     await gateway.stop("SIGKILL");
   }
-  expect(model.requests.items.slice(4).map(({ user }) => user)).toEqual(["poison"]);
+  expect(model.requests.items).toHaveLength(5);
+  // On PostgreSQL each turn comes back when its own lease ends, so either may be the earlier.
+  const poison = model.requests.items[4].user;
 
   model.respond = ({ user }) => user;
-  await home.start();
-  expect((await telegram.messages.nth(1)).text).toBe("innocent");
-  expect(await home.json("inbox", "show", "poison")).toMatchObject({
+  const last = await home.start();
+  expect((await telegram.messages.nth(1)).text).toBe(ids.find((id) => id !== poison));
+  await last.logged("Turn parked");
+  expect(await home.json("inbox", "show", poison)).toMatchObject({
     state: "parked",
     cause: expect.stringContaining("died 3 times"),
   });
