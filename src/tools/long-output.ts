@@ -17,14 +17,22 @@ export async function keepLongOutput(settings: Settings, kind: string, text: str
   // Before the cut, which could leave half of a secret that no mask would know.
   const masked = settings.mask(text);
   if (masked.length <= limit) return masked;
-  const ends = { head: masked, tail: masked, length: masked.length };
+  return joinEnds(
+    { head: masked, tail: masked, length: masked.length },
+    limit,
+    await saveWhole(settings, kind, masked),
+  );
+}
+
+/** Saves a masked text in the cache, and says where it is or why it is not. */
+export async function saveWhole(settings: Settings, kind: string, masked: string): Promise<string> {
   try {
     const path = await newOutputFile(settings, kind);
     await writeFile(path, masked, { mode: 0o600 });
-    return joinEnds(ends, limit, `The whole text is in ${path}`);
+    return `The whole text is in ${path}`;
   } catch (error) {
     if (!isSystemError(error)) throw error;
-    return joinEnds(ends, limit, `The whole text could not be saved: ${error.message}`);
+    return `The whole text could not be saved: ${error.message}`;
   }
 }
 

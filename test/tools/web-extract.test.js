@@ -51,6 +51,24 @@ test("a page becomes Markdown, and long text is cut, marked and saved", async ({
   expect(site.visits).not.toContain("/6");
 });
 
+test("content is not taken for clutter, and what is left out is said and kept", async ({ configure, run, site }) => {
+  configure(PRIVATE);
+  const text = "<p>The council meets on Tuesday, and the agenda has parking, schools, and the budget.</p>".repeat(20);
+  const pages = {
+    Agenda: `<form id="aspnetForm"><h2>Agenda</h2>${text}<input value="x"></form><div><p>Copyright us</p></div>`,
+    "deletes your data": `<main>${text}<aside class="warning">This deletes your data.</aside></main>`,
+    "lower case": `<main>${text}<section id="tags"><h2>Tags</h2><p>They are in lower case.</p></section></main>`,
+    "API is down": `<main><div class="alert">The API is down.</div>${text}</main>`,
+    "Try a restart": `<main>${text}<div id="comments"><div class="comment"><p>Try a restart.</p></div></div></main>`,
+  };
+  const urls = Object.values(pages).map((html, at) => site.serve(`/${at}`, HTML, html));
+  const [kept, { results }] = await run([extract(urls), extract(site.serve("/tides", HTML, ARTICLE))]);
+  expect(outcomes([kept])).toEqual(Object.keys(pages).map((words) => expect.stringContaining(words)));
+  expect(kept.results[3].note).toBeUndefined();
+  const [, path] = /leaves out 3 words of the page.* The whole text is in (\S+)$/.exec(results[0].note);
+  expect(readFileSync(path, "utf8")).toMatch(/^Home Shop\n.*Dover 6.7.*Cookies$/s);
+});
+
 test("it reads text, JSON and PDF in any charset, and says why not the rest", async ({ configure, run, site }) => {
   configure(PRIVATE);
   const bytes = (text) => Buffer.from(text, "latin1");

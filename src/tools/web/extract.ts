@@ -5,7 +5,7 @@ import type { Mapping } from "../../base/records.ts";
 import { oneLine } from "../../base/text.ts";
 import { formatDuration, SECOND } from "../../base/time.ts";
 import { isPublic, type UrlGuard, vetUrl } from "../../base/url-guard.ts";
-import { keepLongOutput } from "../long-output.ts";
+import { keepLongOutput, saveWhole } from "../long-output.ts";
 import type { ToolContext } from "../types.ts";
 import { Client } from "./backends/client.ts";
 import { choicesFor, choicesForPrivate, firstToAnswer } from "./choose.ts";
@@ -67,12 +67,13 @@ async function readOne(url: string, charLimit: number, reading: Reading): Promis
   const reached = page.url && page.url !== href && URL.canParse(page.url) ? new URL(page.url) : undefined;
   const refusal = reached && guard.refusalOfUrl(reached);
   if (refusal) throw new UserError(`The URL redirects. ${refusal}`);
+  const note = page.whole ? `${page.note} ${await saveWhole(settings, "web", settings.mask(page.whole))}` : page.note;
   return {
     url,
     ...(reached && { final_url: reached.href }),
     title: oneLine(settings.mask(page.title ?? ""), 300),
     ...credit,
-    ...(page.note && { note: page.note }),
+    ...(note && { note }),
     content: await keepLongOutput(settings, "web", page.content, charLimit),
     error: null,
   };

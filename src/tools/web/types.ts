@@ -16,4 +16,6 @@ export interface Page {
   url?: string | null | undefined;
   /** How the content falls short of the whole. */
   note?: string | undefined;
+  /** All of its text, when `content` is only the main part. */
+  whole?: string | undefined;
 }

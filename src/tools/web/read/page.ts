@@ -51,9 +51,16 @@ function indented(json: string): string {
 }
 
 function capped<T extends Page>(page: T): T {
-  const title = page.title?.slice(0, 1000);
-  if (page.content.length <= MOST_CHARACTERS) return { ...page, title };
-  const head = page.content.slice(0, MOST_CHARACTERS).replace(/[\uD800-\uDBFF]$/, "");
-  const mark = `[TEXT TRUNCATED: the last ${plural(page.content.length - head.length, "character")} are not kept.]`;
-  return { ...page, title, content: `${head}\n\n${mark}` };
+  return {
+    ...page,
+    title: page.title?.slice(0, 1000),
+    content: cut(page.content),
+    whole: page.whole && cut(page.whole),
+  };
+}
+
+function cut(text: string): string {
+  if (text.length <= MOST_CHARACTERS) return text;
+  const head = text.slice(0, MOST_CHARACTERS).replace(/[\uD800-\uDBFF]$/, "");
+  return `${head}\n\n[TEXT TRUNCATED: the last ${plural(text.length - head.length, "character")} are not kept.]`;
 }
