@@ -72,11 +72,16 @@ describe.skipIf(lacksChromium)("a local Chromium", () => {
     const busy = await use("navigate", {
       url: site.html(`<button onclick="this.remove()">Once [ref=e1]</button><a href="/who" target="_blank">Tab</a>
         <input value="plain"><input type="password" value="hunter2"><input type="password" aria-label="Key: x" placeholder="Yours" value="hunter3">
+        <div style="pointer-events:none"><input type="password" aria-label="Covered" value="hunter4"></div>
+        <label for="use">Use <input type="password" value="hunter-five"></label><input id="use" type="checkbox">
+        <select aria-label="Month"><option value="7">6<option value="8">7</select>
         <img src="/cat.png" alt="A cat"><iframe src="${inner.replaceAll("'", "%27")}"></iframe>
         <div style="height:5000px"></div><script>console.warn("careful"); throw new Error("broken")</script>`),
     });
     expect(busy.snapshot).toContain("plain");
     expect(busy.snapshot).not.toContain("hunter");
+    await use("type", { ref: refOf(busy, "Month"), text: "7" });
+    expect((await use("snapshot")).snapshot).toContain('option "7" [selected]');
     await use("click", { ref: refOf(busy, "Once") });
     expect(await use("click", { ref: refOf(busy, "Once") })).toMatchObject(failure(/is not on the page now/));
     await use("click", { ref: refOf(await use("snapshot"), 'button "Inner"') });

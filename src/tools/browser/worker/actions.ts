@@ -83,11 +83,15 @@ export async function perform(action: Exclude<Action, { verb: "dialog" }>, tabs:
 async function type(field: Locator, text: string): Promise<void> {
   const isList = await field.evaluate((element) => element.tagName === "SELECT").catch(pageHasMovedOn);
   if (!isList) return field.fill(text);
-  const options = await field.evaluate((list): string[][] =>
-    [...list.options].map(({ label, value }) => [label, value]),
+  const options = await field.evaluate((list): { label: string; value: string }[] =>
+    [...list.options].map(({ label, value }) => ({ label, value })),
   );
-  const index = options.findIndex((names) => names.some((name) => name.toLowerCase() === text.trim().toLowerCase()));
-  if (index < 0) throw new UserError(`The list has no option "${text}". The snapshot shows those that it has.`);
+  // Labels first: they are what the snapshot shows, and one option's value may be another's label.
+  const index = (["label", "value"] as const)
+    .map((by) => options.findIndex((option) => option[by].toLowerCase() === text.trim().toLowerCase()))
+    .find((found) => found >= 0);
+  if (index === undefined)
+    throw new UserError(`The list has no option "${text}". The snapshot shows those that it has.`);
   await field.selectOption({ index });
 }
 

@@ -1,6 +1,6 @@
 import type { Locator, Page } from "playwright-core";
 import { UserError } from "../../../base/errors.ts";
-import { MASK } from "../../../base/secrets.ts";
+import { createMask, MASK } from "../../../base/secrets.ts";
 import { isControl } from "../tree.ts";
 import { staleRef } from "../types.ts";
 import { pageHasMovedOn } from "./explain.ts";
@@ -58,16 +58,27 @@ export class Refs {
 }
 
 /** A field's line with its value, which comes on a line of its own after a placeholder. */
-const FILLED = /^(\s*- '?textbox .*?\[ref=(\w+)\][^:\n]*:(?:\n\s*- \/placeholder: .*\n\s*- text:)?) .+$/gm;
+const FILLED =
+  /^( *- '?textbox(?: "(?:[^"\\]|\\.)*"| \/.*?\/)?((?: \[[^\]]*\])*)'?:(?:\n\s*- \/placeholder: .*\n\s*- text:)?) .+$/gm;
 
 /** Playwright spells out what a password field holds, which the user's browser may have filled in. */
 async function hidePasswords(page: Page, tree: string): Promise<string> {
-  const secret = await Promise.all(
-    Array.from(tree.matchAll(FILLED), async ([, , ref]) => {
-      const field = page.locator(`aria-ref=${ref}`);
-      const type = await field.evaluate((input) => input.type ?? "", null, { timeout: 5000 }).catch(pageHasMovedOn);
-      return type === undefined || type === "password" ? [ref] : [];
-    }),
+  const passwords = await Promise.all(
+    Array.from(tree.matchAll(FILLED), ([, , attributes = ""]) =>
+      passwordIn(page, /\[ref=(\w+)\]/.exec(attributes)?.[1]),
+    ),
   );
-  return tree.replace(FILLED, (line, head, ref) => (secret.flat().includes(ref) ? `${head} ${MASK}` : line));
+  let at = 0;
+  const hidden = tree.replace(FILLED, (line, head) => (passwords[at++] === null ? line : `${head} ${MASK}`));
+  // A field inside a label is also part of another control's name.
+  return createMask(passwords.flatMap((password) => password ?? []))(hidden);
+}
+
+/** Null for another kind of field. Undefined if it cannot be asked: one behind a dialog has no ref. */
+async function passwordIn(page: Page, ref: string | undefined): Promise<string | null | undefined> {
+  if (!ref) return undefined;
+  return page
+    .locator(`aria-ref=${ref}`)
+    .evaluate((input): string | null => (input.type === "password" ? input.value : null), null, { timeout: 5000 })
+    .catch(pageHasMovedOn);
 }
