@@ -11,6 +11,9 @@ import { park } from "./transitions.ts";
 
 // A terminal chat runs its own turns, with or without a gateway. It holds a lock for as long as it lives.
 
+/** The source of what is typed in a terminal chat, or in the dashboard's. */
+export const CHAT_SOURCE = "cli";
+
 const ABANDONED = "The terminal chat ended during this turn. `kerux chat -c` goes on from here.";
 
 const folderOf = (homeDir: string): string => join(homeDir, "run", "chats");
@@ -86,5 +89,14 @@ export async function handOver(tx: Db, profile: string, runner: string): Promise
     .set({ runner: "" })
     .where((eb) => eb.and({ profile, runner }))
     .where("state", "=", OWED)
+    .execute();
+}
+
+/** A chat's turn that was retried is the gateway's. With none running it would hold the conversation, so a chat takes it. */
+export async function adoptTurns(tx: Db, { profile, runner }: Ledger, conversation: string): Promise<void> {
+  await tx
+    .updateTable("turns")
+    .set({ runner })
+    .where((eb) => eb.and({ profile, conversation, runner: "", source: CHAT_SOURCE, state: "queued" }))
     .execute();
 }

@@ -83,6 +83,30 @@ test("with no gateway, a reply streams masked, outlives its tab, and its session
   expect((await lost.nth(1)).data.error).toContain('no session "gone"');
 });
 
+test("with no gateway, a retried message runs here, and does not hold its chat", async ({ home, model, configure }) => {
+  configure();
+  const dashboard = await startDashboard(home);
+  let session;
+  const fail = async (text) => {
+    model.respond = () => ({ status: 400 });
+    const { body } = await dashboard.post("/api/chat", { text, session });
+    session = body.session;
+    await look(dashboard, session, ({ notes }) => notes?.some(({ turnId }) => turnId === body.turnId));
+    model.respond = () => `re: ${text}`;
+    return body.turnId;
+  };
+  const hasSaid = (text, times) =>
+    look(dashboard, session, ({ said }) => said.filter((each) => each === text)[times - 1]);
+
+  const { body } = await dashboard.post("/api/inbox/retry", { ids: [await fail("one")] });
+  expect(body).toMatchObject({ outcomes: [{ done: true }], notes: [] });
+  await hasSaid("assistant: re: one", 1);
+
+  await home.run("inbox", "retry", await fail("two"));
+  await say(dashboard, "three", session);
+  await hasSaid("assistant: re: two", 2);
+});
+
 test("approvals, questions, a stop, a fault and the dashboard's end all show in the chat", async ({
   home,
   model,

@@ -7,6 +7,7 @@ import type { Ledger } from "../../ledger/ledger.ts";
 import { headOf, openTurns } from "../../ledger/order.ts";
 import { plainRequest } from "../../ledger/posts.ts";
 import { closeQuestion } from "../../ledger/questions.ts";
+import { adoptTurns } from "../../ledger/runners.ts";
 import type { Db, NewTurn, Target, TurnRequest } from "../../ledger/types.ts";
 import type { ChannelProfile } from "../inlet.ts";
 import { answerIn, type Pressed, questionsFor } from "./answers.ts";
@@ -60,6 +61,7 @@ export async function acceptChat(
   };
   const acceptance = await intake.accept(turn, async (tx) => {
     await alongside?.(tx);
+    if (ledger.runner) await adoptTurns(tx, ledger, conversation);
     return place(tx, ledger, turn, message);
   });
   const turnId = acceptance.kind === "duplicate" ? acceptance.original.id : turn.id;

@@ -7,9 +7,11 @@ import { homeOf } from "../../home/paths.ts";
 import { readEntries } from "../../ledger/browse.ts";
 import { cancelTurn, type Entry } from "../../ledger/inbox.ts";
 import { answerApproval } from "../../ledger/questions.ts";
+import { CHAT_SOURCE } from "../../ledger/runners.ts";
 import type { Store } from "../../store/store.ts";
 import { type Call, readBody, requireStore } from "../context.ts";
 import type { Site } from "../site.ts";
+import { guestsOf } from "./chat/guests.ts";
 import type { Action, ActionResult } from "./inbox.types.ts";
 import { approvalsOf } from "./inbox-rows.ts";
 
@@ -55,13 +57,26 @@ export async function act(c: Call): Promise<Response> {
 
   const done = turns.filter(({ id }) => outcomes.get(id)?.done);
   if (done.length > 0) site.log.info(`From the dashboard, ${VERBS[action]}: ${done.map(({ id }) => id).join(", ")}`);
-  const profiles = action === "cancel" ? [] : [...new Set(done.map(({ profile }) => profile))];
+  const unserved = action === "cancel" ? [] : await carryOn(order, done);
   return c.json<ActionResult>({
     outcomes: order.ids.map((id) => outcomes.get(id) ?? { id, done: false, message: "There is no such message." }),
-    notes: profiles
-      .filter((profile) => !runningGateway(homeOf(site.home.root, profile)))
-      .map((profile) => `No gateway is serving profile ${profile}. The work goes on when one starts.`),
+    notes: unserved.map((profile) => `No gateway is serving profile ${profile}. The work goes on when one starts.`),
   });
+}
+
+/** With no gateway, a chat's retried turn runs here. Returns the profiles whose work must wait for one. */
+async function carryOn({ action, site }: Order, done: readonly Entry[]): Promise<string[]> {
+  const profiles = [...new Set(done.map(({ profile }) => profile))];
+  const unserved = profiles.filter((profile) => !runningGateway(homeOf(site.home.root, profile)));
+  const waiting = new Set<string>();
+  for (const { profile, source, conversation, runner, finished_at } of done) {
+    const hasRunner = runner !== "" && finished_at === null;
+    if (hasRunner || !unserved.includes(profile)) continue;
+    if (action === "retry" && source === CHAT_SOURCE && finished_at !== null && site.trySetup(profile))
+      await (await guestsOf(site).open(profile)).adopt(conversation);
+    else waiting.add(profile);
+  }
+  return [...waiting];
 }
 
 async function tryOne(order: Order, turn: Entry): Promise<Outcome> {

@@ -6,7 +6,7 @@ import { Guest } from "../../../gateway/guest.ts";
 import type { Setup } from "../../../gateway/setup.ts";
 import { newTurnId } from "../../../ledger/ids.ts";
 import { cancelTurn } from "../../../ledger/inbox.ts";
-import { reapRunners } from "../../../ledger/runners.ts";
+import { adoptTurns, CHAT_SOURCE, reapRunners } from "../../../ledger/runners.ts";
 import { readSteps } from "../../../ledger/steps.ts";
 import { type Ending, readEnding, watchTurn } from "../../../ledger/watch.ts";
 import { beginSession, blankSession, type Db, newSessionId, resumeSession } from "../../../sessions/records.ts";
@@ -16,7 +16,7 @@ import type { Live, Lives } from "./live.ts";
 import { requireSession } from "./transcript.ts";
 
 /** It has the terminal chat's tools and settings. */
-const PLATFORM = "cli";
+const PLATFORM = CHAT_SOURCE;
 const INSTRUCTIONS = "This chat is not in a terminal but in Kerux's dashboard, which renders Markdown.";
 
 export interface Message {
@@ -97,6 +97,13 @@ export class Desk {
     const stopped = await Promise.all(open.map((id) => cancelTurn(ledger.store, id, why)));
     ledger.wakeWorkers();
     return stopped.filter(Boolean).length;
+  }
+
+  /** For a profile that has no gateway. Runs a chat's turns that have been retried. */
+  async adopt(conversation: string): Promise<void> {
+    const { ledger } = this.guest;
+    await ledger.store.write((tx) => adoptTurns(tx, ledger, conversation));
+    ledger.wakeWorkers();
   }
 
   /** For a profile that has no gateway. Returns the turn's id. */
