@@ -10,11 +10,11 @@ import { reviewKeys, reviewValues } from "./key-review.ts";
 import { configLayer, envLayer, legacyLayer, type Notice, settingsFiles } from "./layers.ts";
 import { databaseUrlOf, URL_VARIABLE } from "./ledger-place.ts";
 import { ignoredDatabaseUrl } from "./ledger-review.ts";
+import { mcpSecrets } from "./mcp-secrets.ts";
 import { Origins } from "./origins.ts";
 import type { Home } from "./paths.ts";
 import { type Config, configSchema } from "./schema.ts";
 import { browserSecrets } from "./sections/browser.ts";
-import { mcpSecrets } from "./sections/mcp.ts";
 import { ENV_NAME, type Normalised, normalise } from "./spellings.ts";
 import { expandVariables, unsetVariableIn, variablesIn } from "./variables.ts";
 

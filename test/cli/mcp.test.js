@@ -58,6 +58,16 @@ test("a token is read from standard input, and --force replaces the whole entry"
   expect(home.read(".env")).toBe(`MCP_MY_API_X_TEAM="a #1"\nMCP_MY_API_API_KEY=${MCP_TOKEN}\n`);
 });
 
+test("a key inside an argument or an address's path goes to .env too", async ({ home }) => {
+  home.write("config.yaml", "");
+  const words = ["mcp-remote", "http://127.0.0.1/s/0a1b2c3d4e5f6a7b8c/mcp", "--header", `X-Api-Key: ${MCP_TOKEN}`];
+  expect((await home.run("mcp", "add", "far", "--no-test", "--", "npx", ...words)).code).toBe(0);
+  expect(configOf(home).mcp_servers.far.args).toEqual(
+    words.with(1, "http://127.0.0.1/s/${MCP_FAR_TOKEN}/mcp").with(3, "X-Api-Key: ${MCP_FAR_TOKEN_2}"),
+  );
+  expect((await home.json("mcp", "list"))[0].target).toMatch(/\/s\/\*{8}\/mcp' --header 'X-Api-Key: \*{8}'$/);
+});
+
 test("what cannot work is refused with the cause, and nothing is saved", async ({ home }) => {
   home.write("config.yaml", "# Mine.\n").write(".env", "");
   const cases = [

@@ -74,15 +74,23 @@ test("values are read as people write them", ({ home }) => {
 });
 
 test("what a server is given is masked, but for ordinary words and places", ({ home }) => {
-  const hidden = ["header-value-1", "bearer-value-2", "dsn-value-3", "swordfish", "flag-value-4", "query-value-5"];
-  const plain = ["production", "/srv/notes/vault", "https://git.example.com", "application/json"];
+  const env = { PGPASSWORD: "swordfish", DB_PW: "tuna-fish", DSN: "postgres://ada:secret@db/app", ID: "k7Qw2xLp9" };
+  const plain = [
+    ...["production", "/srv/notes/vault", "https://git.example.com/api/v4", "http://127.0.0.1:8080/"],
+    ...["application/json", "us-east-1", "acme-corp", "ada@example.com", "Europe/Berlin"],
+  ];
   const { mask } = load(home, {
     mcp_servers: {
-      s: { env: { DSN: hidden[2], PGPASSWORD: hidden[3], MODE: plain[0], DIR: plain[1], HOST: plain[2] } },
-      t: { headers: { "X-Id": hidden[0], Authorization: `Bearer ${hidden[1]}`, Accept: plain[3] } },
-      u: { args: ["--api-key", hidden[4]], url: `http://127.0.0.1/mcp?token=${hidden[5]}` },
+      s: { env: { ...env, ...Object.fromEntries(plain.map((value, at) => [`V${at}`, value])) } },
+      t: { headers: { "X-Id": "9f8e7d6c5b", Authorization: "Bearer in-a-header", Accept: "application/json" } },
+      u: { args: ["--api-key", "after-a-flag"], url: "http://127.0.0.1/s/0a1b2c3d4e5f6a7b8c/mcp?token=in-a-query" },
+      v: { args: ["--header=Authorization: Bearer in-a-word", '{"region":"us-east-1","githubToken":"in-some-json"}'] },
     },
   });
+  const hidden = [
+    ...Object.values(env),
+    ...["9f8e7d6c5b", "in-a-header", "after-a-flag", "0a1b2c3d4e5f6a7b8c", "in-a-query", "in-a-word", "in-some-json"],
+  ];
   expect(hidden.map(mask)).toEqual(hidden.map(() => "********"));
   expect(plain.map(mask)).toEqual(plain);
 });

@@ -5,8 +5,8 @@ import { asMapping, leavesOf, type Mapping, mapLeaves, valueAt } from "../../bas
 import { applyValues, setConfigValues, setVariable, unsetKey } from "../../home/config-edit.ts";
 import { configLayer } from "../../home/layers.ts";
 import { editLists } from "../../home/list-edit.ts";
+import { mcpSecrets } from "../../home/mcp-secrets.ts";
 import type { Home } from "../../home/paths.ts";
-import { mcpSecrets } from "../../home/sections/mcp.ts";
 import { loadSettings, type Settings, secretsIn } from "../../home/settings.ts";
 import { variablesIn } from "../../home/variables.ts";
 import { grantedServers, serverList } from "../../tools/choose.ts";

@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import { stringify } from "yaml";
 import * as z from "zod";
+import { maskLinks } from "../../base/links.ts";
 import { oneLine } from "../../base/text.ts";
 import { reviewRoute } from "../../channels/webhook/route-review.ts";
 import { routeJson } from "../../channels/webhook/route-view.ts";
@@ -15,7 +16,6 @@ import { masked } from "../../sessions/transcript.ts";
 import { type DashboardEnv, HttpError, readBody, readQuery } from "../context.ts";
 import type { Site } from "../site.ts";
 import { aimed } from "./aim.ts";
-import { maskLinks } from "./links.ts";
 import { hasWords, listQuery, pageOf } from "./lists.ts";
 import type { Remark } from "./lists.types.ts";
 import type { DryRunView, RouteDetail, RouteList, RouteRow } from "./routes.types.ts";

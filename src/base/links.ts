@@ -1,7 +1,14 @@
-import { MASK } from "../../base/secrets.ts";
+import { MASK } from "./secrets.ts";
 
 const LINK = /\b([a-z][a-z\d+.-]{1,20}:\/\/)([^\s/?#"'`]*)([^\s?#"'`]*)([^\s"'`]*)/gi;
 const TOKEN = /[a-z\d]{16,}|[\da-f]{8}-[\da-f]{4}-[\da-f]{4}-/i;
+
+const looksRandom = (part: string): boolean => TOKEN.test(part) && /\d|[a-z][A-Z]/.test(part);
+
+/** The parts of a web address's path that may be a key. */
+export function keysInPath(address: string): string[] {
+  return /^https?:\/\/[^/?#]*([^?#]*)/.exec(address)?.[1]?.split("/").filter(looksRandom) ?? [];
+}
 
 /**
  * Hides what may be a key in a text's URLs: the user, a path's parts that look random, and the query's values. Slack's
@@ -9,7 +16,7 @@ const TOKEN = /[a-z\d]{16,}|[\da-f]{8}-[\da-f]{4}-[\da-f]{4}-/i;
  */
 export function maskLinks(text: string): string {
   return text.replace(LINK, (_, scheme: string, host: string, path: string, query: string) => {
-    const parts = path.split("/").map((part) => (TOKEN.test(part) && /\d|[a-z][A-Z]/.test(part) ? MASK : part));
+    const parts = path.split("/").map((part) => (looksRandom(part) ? MASK : part));
     return scheme + host.replace(/^.*@/, `${MASK}@`) + parts.join("/") + query.replace(/=[^&]+/g, `=${MASK}`);
   });
 }
