@@ -1,4 +1,5 @@
 import { Fault, isSystemError, messageOf, StorageError, Suspended, UserError } from "../base/errors.ts";
+import { parseKeepingIds } from "../base/json.ts";
 import type { ToolCall } from "../base/messages.ts";
 import { type Mapping, mapLeaves } from "../base/records.ts";
 import { oneLine } from "../base/text.ts";
@@ -58,7 +59,7 @@ async function runCall(
   const objection = objectionTo(call, run);
   if (!tool || objection) return { success: false, error: objection };
 
-  const args: Mapping = JSON.parse(call.arguments);
+  const args = parseKeepingIds(call.arguments) ?? {};
   const refusal = tool.review && (await refusalOf(tool, args, invocation, run));
   // On disk before the tool runs, so that a restart knows that it may have had effects.
   if (!refusal && !started) await run.record({ type: "tool_start", callId, name });

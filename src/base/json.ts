@@ -1,5 +1,5 @@
 import { printParseErrorCode, visit } from "jsonc-parser";
-import { isMapping, type Mapping } from "./records.ts";
+import { asMapping, isMapping, type Mapping } from "./records.ts";
 
 /** A number as it was written, so that 64-bit ids and `1.10` survive. */
 export class JsonNumber {
@@ -94,6 +94,19 @@ export function parseJsonObject(text: string): Mapping | undefined {
     return isMapping(value) ? value : undefined;
   } catch (error) {
     if (error instanceof SyntaxError) return undefined;
+    throw error;
+  }
+}
+
+/** As `parseJsonObject`, but an integer too large for a number, such as a 64-bit id, becomes its digits. */
+export function parseKeepingIds(text: string): Mapping | undefined {
+  const rounded = parseJsonObject(text);
+  if (!rounded || !/\d{16}/.test(text)) return rounded;
+  try {
+    return asMapping(toPlain(parseJson(text)));
+  } catch (error) {
+    // It is valid, so it is only too deep.
+    if (error instanceof JsonError) return rounded;
     throw error;
   }
 }

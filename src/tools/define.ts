@@ -36,7 +36,9 @@ function dropHugeBounds({ jsonSchema }: { jsonSchema: z.core.JSONSchema.BaseSche
 /** Text that is no number stays text, to be refused as such. As NaN it would reach an MCP server as null. */
 function toNumber(text: string): number | string | undefined {
   if (!text.trim()) return undefined;
-  return Number.isFinite(Number(text)) ? Number(text) : text;
+  // Rounded, it would be another thing's id.
+  const isTooLong = /^\s*-?\d+\s*$/.test(text) && !Number.isSafeInteger(Number(text));
+  return Number.isFinite(Number(text)) && !isTooLong ? Number(text) : text;
 }
 
 /** Models write null for "not given", and put numbers, flags and lists in quotes. */

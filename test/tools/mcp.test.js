@@ -54,6 +54,22 @@ test("odd names, schemas and results reach the model in a form that it can use",
   await eventually(() => home.json("tools", "list", "--route", "r")).toContainEqual(row);
 });
 
+test("stray output and replies of the wrong shape are shown, and no id is rounded", async ({ agent, odd }) => {
+  const { run, gateway } = await agent({ odd: odd.entry() });
+  const [printed, invalid, bare, legacy, separated, ids] = await run(
+    ["mcp_odd_a_b", { print: "working..." }],
+    ...["null", '{"content":"42"}', '{"toolResult":42}'].map((reply) => ["mcp_odd_a_b", { reply }]),
+    ["mcp_odd_args", { _filter: "one\u2028line" }],
+    ["mcp_odd_args", '{"count":1234567890123456789,"_filter":1234567890123456789}'],
+  );
+  expect(printed.result).toBe("underscore");
+  await gateway.logged("MCP server says: working...");
+  expect(invalid).toEqual(refusal('Its reply is not valid MCP: {"jsonrpc":"2.0"'));
+  expect([bare.result, legacy.result]).toEqual(['{"content":"42"}', '{"toolResult":42}']);
+  expect(separated.structuredContent).toEqual({ $filter: "one\u2028line" });
+  expect(ids.structuredContent).toEqual({ count: "1234567890123456789", $filter: "1234567890123456789" });
+});
+
 test("a server that dies is an incident with its last words, until it is back", async ({ agent, odd, home }) => {
   const { run, look, gateway } = await agent({
     odd: odd.entry(),
@@ -65,7 +81,9 @@ test("a server that dies is an incident with its last words, until it is back", 
   home.write("poison", "");
   const [died, next] = await run(["mcp_odd_die"], ["mcp_odd_a_b"]);
   expect(died).toEqual(
-    refusal("It exited with 3. Its last words: fatal: the database refused ********. The call's outcome is unknown"),
+    refusal(
+      "It exited with 3. Its last words: A banner, where only messages belong | fatal: the database refused ********. The call's outcome is unknown",
+    ),
   );
   expect(next).toEqual(refusal("the call was not made. It exited with 3"));
   expect((await look()).message).toContain('"odd" may fail');

@@ -15,8 +15,11 @@ const EXTENSIONS: Record<string, string> = { jpeg: "jpg", mpeg: "mp3", plain: "t
 const listIn = (value: unknown): Mapping[] => (Array.isArray(value) ? value.map(asMapping) : []);
 
 /** What the model is given for the result of `tools/call`. */
-export async function showCall({ content, structuredContent, isError }: Mapping, settings: Settings): Promise<Mapping> {
-  const text = await textOf(listIn(content), settings);
+export async function showCall(result: Mapping, settings: Settings): Promise<Mapping> {
+  const { structuredContent, isError, _meta, ...rest } = result;
+  // A result of another shape, such as the oldest servers' `toolResult`, is shown as it came.
+  const isOdd = !Array.isArray(rest.content) && Object.keys(rest).length > 0;
+  const text = isOdd ? JSON.stringify(maskLeaves(rest, settings)) : await textOf(listIn(rest.content), settings);
   // The protocol asks servers to say the same twice, for older clients.
   const structured = isDeepStrictEqual(parseJsonObject(text), structuredContent) ? undefined : structuredContent;
   const shown = await keepLongOutput(settings, "mcp", text, MAX_RESULT);
@@ -47,8 +50,11 @@ export async function showData(data: Mapping, settings: Settings): Promise<Mappi
 /** The value, or its JSON with a marked cut if it is too long. */
 async function fitted(value: unknown, settings: Settings): Promise<unknown> {
   if (JSON.stringify(value).length <= MAX_RESULT) return value;
-  const masked = mapLeaves(value, (leaf) => (typeof leaf === "string" ? settings.mask(leaf) : leaf));
-  return keepLongOutput(settings, "mcp", JSON.stringify(masked, null, 1), MAX_RESULT);
+  return keepLongOutput(settings, "mcp", JSON.stringify(maskLeaves(value, settings), null, 1), MAX_RESULT);
+}
+
+function maskLeaves(value: unknown, { mask }: Settings): unknown {
+  return mapLeaves(value, (leaf) => (typeof leaf === "string" ? mask(leaf) : leaf));
 }
 
 async function textOf(blocks: Mapping[], settings: Settings): Promise<string> {

@@ -2,14 +2,21 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
-import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
+import {
+  type JSONRPCMessage,
+  parseJSONRPCMessage,
+  serializeMessage,
+  type Transport,
+} from "@modelcontextprotocol/client";
 import { hasCode, messageOf, UserError } from "../../base/errors.ts";
+import { parseJsonObject } from "../../base/json.ts";
 import { formatBytes, oneLine } from "../../base/text.ts";
 import { SECOND, within } from "../../base/time.ts";
 import { childEnvironment } from "../../home/child-env.ts";
 import { expandTilde } from "../../home/paths.ts";
 import type { Settings } from "../../home/settings.ts";
 import { noSuchCommand, type ServerConfig } from "./entries.ts";
+import { CUT_OFF } from "./http.ts";
 import { MAX_MESSAGE_BYTES } from "./limits.ts";
 
 const EXIT_GRACE = SECOND;
@@ -28,11 +35,12 @@ export class StdioTransport implements Transport {
   /** How the process ended, if it did so unasked. */
   ending: string | undefined;
   readonly #lastLines: string[] = [];
+  #unended = "";
   #child: ChildProcessWithoutNullStreams | undefined;
   #exited: Promise<unknown> = Promise.resolve();
   #closing: Promise<void> | undefined;
 
-  /** @param onLine is given each line of the server's standard error. */
+  /** @param onLine is given each line of the server's standard error, and any output that is no message. */
   constructor(
     private readonly config: ServerConfig,
     private readonly settings: Settings,
@@ -76,8 +84,7 @@ export class StdioTransport implements Transport {
       detached: true,
     });
     for (const emitter of [watchdog, child.stdin, child.stdout, child.stderr]) emitter.on("error", report);
-    const buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
-    child.stdout.on("data", (chunk: Buffer) => this.#take(buffer, chunk));
+    child.stdout.setEncoding("utf8").on("data", (chunk: string) => this.#take(chunk));
     createInterface({ input: child.stderr }).on("line", (line) => this.#note(line));
 
     const drained = new Promise((resolve) => child.once("close", resolve));
@@ -94,22 +101,33 @@ export class StdioTransport implements Transport {
     });
   }
 
-  #take(buffer: ReadBuffer, chunk: Buffer): void {
-    try {
-      buffer.append(chunk);
-    } catch {
-      // It throws for no other reason.
+  /** The library's reader drops a line that is no JSON without a word, and `readline` also breaks lines inside JSON. */
+  #take(chunk: string): void {
+    const lines = chunk.split("\n");
+    lines[0] = this.#unended + lines[0];
+    if (lines[0].length > MAX_MESSAGE_BYTES) {
       this.ending = `It sent a message of more than ${formatBytes(MAX_MESSAGE_BYTES)}.`;
+      this.#child?.stdout.destroy();
       return void this.close();
     }
-    for (;;) {
-      try {
-        const message = buffer.readMessage();
-        if (!message) return;
-        this.onmessage?.(message);
-      } catch (cause) {
-        this.onerror?.(new Error("It wrote a line to its standard output that is no MCP message.", { cause }));
-      }
+    this.#unended = lines.pop() ?? "";
+    for (const line of lines) this.#read(line);
+  }
+
+  #read(line: string): void {
+    // Whatever a server prints with no line break comes before its next message.
+    const start = Math.max(0, line.indexOf("{"));
+    const sent = parseJsonObject(line.slice(start));
+    this.#note(sent?.jsonrpc ? line.slice(0, start) : line);
+    if (!sent?.jsonrpc) return;
+    try {
+      this.onmessage?.(parseJSONRPCMessage(sent));
+    } catch (cause) {
+      this.onerror?.(new Error("It wrote a line that is no MCP message.", { cause }));
+      this.#note(line);
+      // Its caller would otherwise wait out the timeout.
+      const error = { code: CUT_OFF, message: `Its reply is not valid MCP: ${line}` };
+      if (typeof sent.id === "number" && !sent.method) this.onmessage?.({ jsonrpc: "2.0", id: sent.id, error });
     }
   }
 
