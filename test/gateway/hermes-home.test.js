@@ -138,7 +138,7 @@ test("with multiplex_profiles the prefix chooses the profile, and otherwise it i
 
   await home.run("config", "set", "multiplex_profiles", "true");
   await home.run("config", "set", "platforms.webhook.extra.routes.panel-review.profile", "reviewer3");
-  await gateway.logged("Webhook server listening", 3);
+  await gateway.logged("Webhook server listening", 4);
   await gateway.post("/p/reviewer2/webhooks/plain", undefined, secret(2));
   expect((await model.requests.nth(2)).body.model).toBe("glm-5");
   expect(await gateway.post("/p/nobody/webhooks/plain", undefined, secret(2))).toMatchObject({

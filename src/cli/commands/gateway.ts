@@ -35,12 +35,12 @@ export async function run(options: RunOptions): Promise<void> {
   process.on("SIGUSR1", () => restarts?.onSignal());
   joinKeeper(() => stop.abort());
 
-  // The banner says all that start-up logs, so the console begins after it.
+  // The banner sums up the start, so warnings begin after it. `-v` leaves nothing out, since work begins before.
   let isStarted = false;
   const echo = (profile: string, record: LogRecord): void => {
-    const isWanted =
-      options.verbose || isAtLeast(record.level, "warn") || (process.stderr.isTTY && record.reply !== undefined);
-    if (options.quiet || !isWanted || !(isStarted || record.level === "error")) return;
+    const isReply = process.stderr.isTTY && record.reply !== undefined;
+    const isWanted = options.verbose || isAtLeast(record.level, isStarted ? "warn" : "error") || (isStarted && isReply);
+    if (options.quiet || !isWanted) return;
     remark(formatRecord(all ? { ...record, msg: `[${profile}] ${record.msg}` } : record));
   };
 
