@@ -49,6 +49,7 @@ function forDriver(url: string): URL {
     given.delete("sslrootcert");
     given.set("sslmode", "verify-full");
   }
+  if (given.get("sslmode") === "allow") given.set("sslmode", "disable");
   if (["prefer", "require", "verify-ca"].includes(given.get("sslmode") ?? "")) given.set("uselibpqcompat", "true");
   return address;
 }

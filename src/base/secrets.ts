@@ -65,17 +65,21 @@ export function maskAssignments(text: string): string {
   });
 }
 
+/** psql takes one with a space in it, which in any other text would end the address. */
+const DATABASE_PASSWORD = /(postgres(?:ql)?:\/\/[^\s/:@]*:)([^/\n]+)@/;
+
 /** Hides the password and any key in a URL's query. */
 export function maskUrl(text: string): string {
   return text
+    .replace(DATABASE_PASSWORD, `$1${MASK}@`)
     .replace(/(:\/\/[^\s/:@]*:)[^\s/@]+(@[^\s/@"',;]*)*@/g, `$1${MASK}@`)
     .replace(/([?&][\w-]*(?:key|token|secret|password)=)[^\s&]+/gi, `$1${MASK}`);
 }
 
 /** The passwords in an address, before its host or in its query, as they are written and as they are meant. */
 export function passwordsIn(text: string): string[] {
-  const written = [/:\/\/[^\s/:@]*:([^\s/]+)@/, /:\/\/\S*[?&](?:ssl)?password=([^\s&#]+)/i].flatMap(
-    (pattern) => pattern.exec(text)?.slice(1) ?? [],
+  const written = [DATABASE_PASSWORD, /:\/\/[^\s/:@]*:([^\s/]+)@/, /:\/\/\S*[?&](?:ssl)?password=([^\s&#]+)/i].flatMap(
+    (pattern) => pattern.exec(text)?.slice(-1) ?? [],
   );
   return [...new Set(written.flatMap((password) => [password, decodePercents(password)]))];
 }

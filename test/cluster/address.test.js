@@ -43,6 +43,7 @@ test("an address works as psql reads it, for a role that only owns its database"
     [` "${usual}"\r`, "plain"],
     [`postgresql://owner:${password}@127.0.0.1:${port}/my ledger`, "plain"],
     [`${usual}?options=-c%20work_mem%3D8MB&sslmode=disable`, "plain"],
+    [`${usual}?sslmode=allow`, "plain"],
     [`${usual}?sslmode=require`, "tls"],
     [`${usual}?sslmode=verify-ca&sslrootcert=${cert}`, "tls"],
     [`${usual}?sslmode=verify-full&sslrootcert=${cert}`, expect.stringContaining("does not match")],
