@@ -76,7 +76,9 @@ export class WebhookServer {
       await this.#listener.listen(this.context.profile.log);
     } catch (cause) {
       const why = whyNotListening(cause);
-      const advice = "Stop whatever holds it, or change platforms.webhook.extra.port or .host.";
+      const source = this.context.profile.settings.sourceOf(["platforms", "webhook", "extra", "port"]);
+      const setting = source.includes("WEBHOOK_PORT") ? "WEBHOOK_PORT" : "platforms.webhook.extra.port or .host";
+      const advice = `Stop whatever holds it, or change ${setting}.`;
       throw new UserError(`The webhook server cannot listen on ${this.host}:${this.port}: ${why}. ${advice}`, {
         cause,
       });
