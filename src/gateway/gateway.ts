@@ -5,17 +5,17 @@ import type { Problem } from "../base/findings.ts";
 import type { Lock } from "../base/lock.ts";
 import type { LogRecord } from "../base/log-record.ts";
 import { SECOND, within } from "../base/time.ts";
+import { openForWork, requireNoSoleGateway } from "../health/left-behind.ts";
 import { liveHermesGateway } from "../hermes/process.ts";
 import { ledgerOf, markClustered } from "../home/ledger-place.ts";
 import { ownNodeFiles } from "../home/node-files.ts";
 import { ownProfile, ProfileBusy, soleGateway } from "../home/owner.ts";
 import { DEFAULT_PROFILE, type Home, homeOf, listProfiles } from "../home/paths.ts";
 import { raiseIncident } from "../ledger/incidents.ts";
-import { openStore } from "../store/open.ts";
+import { identify } from "../store/identity.ts";
 import type { Store } from "../store/store.ts";
 import { type Host, Profile } from "./profile.ts";
 import { Setup } from "./setup.ts";
-import { requireNoneStranded } from "./stranded.ts";
 
 const TICK = SECOND;
 
@@ -46,9 +46,9 @@ export class Gateway implements Host {
 
   /** @throws UserError when there is no profile that it can serve. */
   static async start(options: GatewayOptions): Promise<Gateway> {
-    const place = ledgerOf(options.home);
-    if (place.url) await requireNoneStranded(options.home);
-    const gateway = new Gateway(await openStore(place), place.url, options);
+    const { url } = ledgerOf(options.home);
+    if (url) requireNoSoleGateway(options.home);
+    const gateway = new Gateway(await openForWork(options.home), url, options);
     try {
       await gateway.#open();
       return gateway;
@@ -97,12 +97,6 @@ export class Gateway implements Host {
   /** Released at most once, or a stop that ends late would delete the successor's run file. */
   async #own(home: Home): Promise<Lock> {
     const { cluster } = this.store;
-    const sole = cluster && soleGateway(home);
-    if (sole) {
-      throw new ProfileBusy(
-        `A Kerux gateway (pid ${sole.pid}) is still serving profile "${home.profile}" from kerux.db. Stop it first.`,
-      );
-    }
     const held = await (cluster ? ownNodeFiles(home, cluster.node) : ownProfile(home));
     const lock: Lock = { release: () => void (this.#locks.delete(lock) && held.release()) };
     this.#locks.add(lock);
@@ -115,7 +109,7 @@ export class Gateway implements Host {
     await this.#syncProfiles();
     if (this.profiles.size === 0)
       throw new UserError(Array.from(this.unserved.values(), ({ message }) => message).join("\n"));
-    if (cluster) markClustered(this.options.home.root, cluster.address);
+    if (cluster) markClustered(this.options.home.root, cluster.address, await this.store.write(identify));
 
     this.#stopWatching = this.store.onOutsideChange(() => {
       for (const profile of this.profiles.values()) profile.ledger.wakeWorkers();

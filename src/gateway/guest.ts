@@ -1,13 +1,12 @@
 import type { Lock } from "../base/lock.ts";
 import type { Log } from "../base/log.ts";
 import type { ChannelProfile } from "../channels/inlet.ts";
-import { ledgerOf } from "../home/ledger-place.ts";
+import { openForWork } from "../health/left-behind.ts";
 import type { Settings } from "../home/settings.ts";
 import type { Intake } from "../ledger/intake.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import type { Monitor } from "../ledger/monitor.ts";
 import { handOver, reapRunners, registerRunner } from "../ledger/runners.ts";
-import { openStore } from "../store/open.ts";
 import type { Store } from "../store/store.ts";
 import { openLog } from "./profile-log.ts";
 import type { Setup } from "./setup.ts";
@@ -52,7 +51,7 @@ export class Guest implements ChannelProfile {
 
   /** @param warn is told of errors and incidents in the log, and of settings files that break. */
   static async open(setup: Setup, warn: (message: string) => void): Promise<Guest> {
-    const store = await openStore(ledgerOf(setup.home));
+    const store = await openForWork(setup.home);
     const guest = new Guest(setup, store, await registerRunner(store, setup.home.dir), warn);
     await reapRunners(guest.ledger, setup.home.dir);
     return guest;

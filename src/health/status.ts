@@ -15,6 +15,7 @@ import { incidentsOfNodes, readNodes } from "../ledger/nodes.ts";
 import { isSqlite } from "../store/dialect.ts";
 import type { Db } from "../store/store.ts";
 import { oldestWork, type Unfinished } from "./backlog.ts";
+import { workLeftBehind } from "./left-behind.ts";
 import { jointVitals, readSigns, type Vitals } from "./vitals.ts";
 
 export interface ProfileStatus {
@@ -50,9 +51,10 @@ export async function readStatus(home: Home, ledger: Db | Error | undefined, fau
   // A gateway that started before database.url was set is still there.
   const processes = isCluster && !soleGateway(home) ? await lookAtNodes(home, db) : await lookAtGateway(home);
   const backlog = db ? await countBacklog(db, home.profile) : { queued: 0, running: 0, waiting: 0, owed: 0, parked: 0 };
+  const left = db && isCluster ? await workLeftBehind(home) : undefined;
   const all = [
     ...(ledger instanceof Error ? [seenNow(unreadable(ledger, address))] : []),
-    ...(fault ? [seenNow(fault)] : []),
+    ...[fault, left].flatMap((problem) => (problem ? [seenNow(problem)] : [])),
     ...processes.incidents,
     ...(db ? await storedIncidents(db, home.profile) : []),
   ];

@@ -27,26 +27,38 @@ export function isDatabaseUrl(text: string): boolean {
   return tidyUrl(text) !== undefined;
 }
 
-/** Names the database that a home's ledger has moved to, so that a process which lacks the address uses no other. */
+/** Holds the address and the id of the ledger that a home has moved to, so that no process uses another by mistake. */
 export const clusterMarkOf = (root: string): string => join(root, "kerux.cluster");
 
-export function markClustered(root: string, address: string): void {
-  if (readText(clusterMarkOf(root))?.trim() !== address) replaceFile(clusterMarkOf(root), `${address}\n`);
+type Mark = { file: string; address: string; id: string | undefined };
+
+export function readMark(root: string): Mark | undefined {
+  const file = clusterMarkOf(root);
+  const [address, id] = (readText(file) ?? "").trim().split(/\s*\n/);
+  return address ? { file, address, id } : undefined;
+}
+
+export function markClustered(root: string, address: string, id: string): void {
+  const text = `${address}\n${id}\n`;
+  if (readText(clusterMarkOf(root)) !== text) replaceFile(clusterMarkOf(root), text);
 }
 
 /**
  * Where the ledger of the home's root is. It reads this one setting alone, so that commands work despite a fault in others.
  * @throws UserError when that is in doubt. A broken file never means SQLite.
  */
-export function ledgerOf(home: Home, outer: Env = process.env): { path: string; url: string | undefined } {
+export function ledgerOf(
+  home: Home,
+  outer: Env = process.env,
+): { path: string; url: string | undefined; mark: Mark | undefined } {
   const url = databaseUrlOf(home.root, outer);
-  const mark = url ? undefined : readText(clusterMarkOf(home.root))?.trim();
-  if (mark) {
+  const mark = readMark(home.root);
+  if (mark && !url) {
     throw new UserError(
-      `This home's ledger is in ${mark}, and neither database.url nor ${URL_VARIABLE} is set. Set one. To use kerux.db again, without what has happened since, delete ${clusterMarkOf(home.root)}.`,
+      `This home's ledger is in ${mark.address}, and neither database.url nor ${URL_VARIABLE} is set. Set one. To use kerux.db again, delete ${mark.file}: it lacks what has happened since, and what was unfinished in it runs again.`,
     );
   }
-  return { path: home.database, url };
+  return { path: home.database, url, mark };
 }
 
 /** The process's own variable wins, since nodes may reach the server by different addresses. */

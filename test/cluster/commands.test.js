@@ -29,7 +29,7 @@ test("commands name the database, and make no kerux.db", async ({ home, share, n
   const other = await createDatabase(inject("postgres"));
   const { stderr } = await home.run("webhook", "test", "r", { env: { KERUX_DATABASE_URL: other } });
   await dropDatabase(inject("postgres"), other);
-  expect(stderr).toContain(`it is not in ${shown(other)}.`);
+  expect(stderr).toContain(`${shown(other)} does not hold this home's ledger`);
   expect(existsSync(home.path("kerux.db"))).toBe(false);
 });
 

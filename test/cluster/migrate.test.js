@@ -10,6 +10,7 @@ import { connect, finishClosing } from "../../src/base/sqlite.ts";
 import { openStore } from "../../src/store/open.ts";
 import { moveLedger } from "../../src/store/postgres/move.ts";
 import { migrate } from "../../src/store/sqlite-migrations.ts";
+import { addProfile } from "../kanban/support.js";
 import { imported } from "../sessions/support.js";
 import { query as sqlite } from "../storage/support.js";
 import { ledgerRows } from "../support/ledger.js";
@@ -44,7 +45,11 @@ test.for(readdirSync(LEDGERS))(
       await sqlite(home.path("kerux.db"), `UPDATE ${change}`, "write");
     const original = readFileSync(home.path("kerux.db"));
     home.env.KERUX_DATABASE_URL = database;
-    expect(await home.run("gateway", "run")).toMatchObject(refusal(/has 3 unfinished messages.*kerux store migrate/));
+    for (const command of ["gateway run", "chat -q hello", "kanban create First"])
+      expect(await home.run(...command.split(" "))).toMatchObject(
+        refusal(/3 unfinished messages.*kerux store migrate/),
+      );
+    expect(await home.incidents()).toMatchObject([{ id: "cluster.not_migrated" }]);
     const moved = await home.json("store", "migrate");
     expect(moved.rows).toMatchObject({ turns: 4, contents: 4 });
     expect(readFileSync(home.path("kerux.db")).equals(original)).toBe(true);
@@ -99,7 +104,7 @@ test("a home moves with its sessions, board, parked work and files, once nothing
   expect(await home.run("inbox", "list")).toMatchObject(refusal(/ledger is in postgres:/));
   home.env.KERUX_DATABASE_URL = database;
   const after = await contentsOf(home, tables);
-  expect({ ...after, cursors: after.cursors.filter((row) => !row.startsWith("name=migrated,")) }).toEqual(before);
+  expect({ ...after, cursors: after.cursors.filter((row) => !/^name=(migrated|id),/.test(row)) }).toEqual(before);
   expect(await home.json("store")).toMatchObject({
     engine: "postgresql",
     address: database.replace(`:${PASSWORD}`, ""),
@@ -154,11 +159,12 @@ test("a move that is killed or overtaken leaves nothing, and can be repeated", a
   expect(readdirSync(home.dir).filter((name) => name.startsWith(".kerux-scratch"))).toEqual([]);
 
   // As if it had been killed between its commit and the mark.
+  const mark = home.read("kerux.cluster");
   rmSync(home.path("kerux.cluster"));
   const again = await home.run("store", "migrate", { env: { KERUX_DATABASE_URL: database } });
   expect([again.stdout, home.read("kerux.cluster")]).toEqual([
     expect.stringContaining("had already been copied"),
-    `${moved.to}\n`,
+    mark,
   ]);
   expect(await home.run("store", "migrate", "--to", `${database}x`)).toMatchObject(refusal(/pg_dump moves it/));
   await sqlite(home.path("kerux.db"), "UPDATE sessions SET title = 'Later'", "write");
@@ -191,6 +197,39 @@ test("a wrong address, or nothing to move, is refused without showing the passwo
   expect(existsSync(home.path("kerux.cluster"))).toBe(false);
 });
 
+test("a home that has had a node takes no other ledger, until its mark is deleted", async ({
+  home,
+  share,
+  node,
+  open,
+}) => {
+  share();
+  await (await node("a")).stop();
+  const other = await createDatabase(inject("postgres"));
+  onTestFinished(() => dropDatabase(inject("postgres"), other));
+  await (await open(other)).close();
+  home.env.KERUX_DATABASE_URL = other;
+  const why = /does not hold this home's ledger, which was last in postgres:/;
+  for (const command of ["gateway run", "inbox list", "status", "doctor --offline"]) {
+    const { code, stdout, stderr } = await home.run(...command.split(" "));
+    expect([command, code, (stdout + stderr).replace(/\s+/g, " ")]).toEqual([command, 1, expect.stringMatching(why)]);
+  }
+  rmSync(home.path("kerux.cluster"));
+  await node("b");
+  expect(await home.incidents()).toEqual([]);
+});
+
+test("no node starts beside another profile's gateway on kerux.db", async ({ home, configure, model, database }) => {
+  configure();
+  addProfile(home, model, "work");
+  await home.start({ args: ["-p", "work"] });
+  const env = { KERUX_DATABASE_URL: database };
+  expect(await home.run("gateway", "run", { env })).toMatchObject(
+    refusal(/still serving profile "work" from kerux.db/),
+  );
+  expect(existsSync(home.path("kerux.cluster"))).toBe(false);
+});
+
 test("backups say that they lack the ledger, which pg_dump saves with its unfinished work", async ({
   home,
   share,
@@ -217,10 +256,11 @@ test("backups say that they lack the ledger, which pg_dump saves with its unfini
 
   const restored = await createDatabase(inject("postgres"));
   onTestFinished(() => dropDatabase(inject("postgres"), restored));
+  home.env.KERUX_DATABASE_URL = restored;
+  expect(await home.run("gateway", "run")).toMatchObject(refusal(/does not hold this home's ledger.*kerux\.cluster/));
   const run = (program, ...args) => promisify(execFile)(join(POSTGRES_BIN, program), args);
   await run("pg_dump", "--format=custom", "--schema=kerux", `--file=${dump}`, database);
   await run("pg_restore", "--no-owner", "--single-transaction", `--dbname=${restored}`, dump);
-  home.env.KERUX_DATABASE_URL = restored;
   model.respond = () => "after the restore";
   await node("b");
   expect((await telegram.messages.nth(1)).text).toBe("after the restore");

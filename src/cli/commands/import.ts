@@ -7,16 +7,15 @@ import { createMask } from "../../base/secrets.ts";
 import { plural } from "../../base/text.ts";
 import { SECOND } from "../../base/time.ts";
 import { conversationOf } from "../../channels/chat/conversation.ts";
+import { openForWork } from "../../health/left-behind.ts";
 import { type BoardReport, boardSettings, importBoards } from "../../hermes/import/board.ts";
 import { emptyReport, importProfile, type Report } from "../../hermes/import/profile.ts";
 import { transcriptFiles } from "../../hermes/import/transcripts.ts";
 import { hermesBoards } from "../../hermes/kanban.ts";
 import { stateDatabase } from "../../hermes/sessions.ts";
-import { ledgerOf } from "../../home/ledger-place.ts";
 import { DEFAULT_PROFILE, existingHome, type Home, homeOf, listProfiles, locateRoot } from "../../home/paths.ts";
 import { loadSettings } from "../../home/settings.ts";
 import { searchIndexOf } from "../../sessions/search/index.ts";
-import { openStore } from "../../store/open.ts";
 import type { Store } from "../../store/store.ts";
 import { requireHome } from "../context.ts";
 import { type Options, print, printJson, remark } from "../output.ts";
@@ -29,7 +28,7 @@ export async function importHistory(options: Options, folder: string | undefined
   if (!lock) throw new UserError(`Another import into ${home.root} is running. Let it end.`);
   // Nearly all that an import makes is garbage at once, which V8 would answer with an ever larger heap.
   setFlagsFromString("--semi-space-growth-factor=1 --heap-growing-percent=30");
-  const store = await openStore(ledgerOf(home));
+  const store = await openForWork(home);
   const progress = new Progress();
   const reports: Report[] = [];
   const boards: BoardReport[] = [];

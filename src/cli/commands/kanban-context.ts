@@ -1,10 +1,11 @@
 import { UserError } from "../../base/errors.ts";
+import { openForWork } from "../../health/left-behind.ts";
 import { ledgerOf } from "../../home/ledger-place.ts";
 import type { Home } from "../../home/paths.ts";
 import { readBoard } from "../../kanban/boards.ts";
 import { readTask } from "../../kanban/records.ts";
 import type { Board, Db, Task } from "../../kanban/types.ts";
-import { hasLedger, openStore } from "../../store/open.ts";
+import { hasLedger } from "../../store/open.ts";
 import type { Store } from "../../store/store.ts";
 import { requireHome } from "../context.ts";
 import type { Options } from "../output.ts";
@@ -16,7 +17,7 @@ export interface BoardOptions extends Options {
 /** For a command that changes the board. It creates the ledger where there is none. */
 export async function withBoard<T>(options: Options, work: (store: Store, home: Home) => Promise<T>): Promise<T> {
   const home = requireHome(options);
-  const store = await openStore(ledgerOf(home));
+  const store = await openForWork(home);
   try {
     return await work(store, home);
   } finally {

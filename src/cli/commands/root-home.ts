@@ -1,7 +1,6 @@
 import { UserError } from "../../base/errors.ts";
-import { readText } from "../../base/files.ts";
 import { describeDatabase } from "../../base/network.ts";
-import { clusterMarkOf, databaseUrlOf } from "../../home/ledger-place.ts";
+import { databaseUrlOf, readMark } from "../../home/ledger-place.ts";
 import { DEFAULT_PROFILE, type Home, locateRoot } from "../../home/paths.ts";
 import { requireHome } from "../context.ts";
 import { type Options, remark } from "../output.ts";
@@ -16,7 +15,7 @@ export function rootHome(options: Options): Home {
 
 /** The PostgreSQL database that holds the ledger, if one does. */
 export function ledgerElsewhere(root: string): string | undefined {
-  const mark = readText(clusterMarkOf(root))?.trim() || undefined;
+  const mark = readMark(root)?.address;
   try {
     const url = databaseUrlOf(root);
     return url ? describeDatabase(url) : mark;

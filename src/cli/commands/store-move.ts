@@ -23,7 +23,7 @@ import { refuseInUse } from "./restore-guard.ts";
  * Works from a checked copy, which is brought to the latest format, so that the original is only ever read.
  * @param conclude runs after the commit, while no gateway can start.
  */
-export async function moveHome(home: Home, url: string, conclude: () => void): ReturnType<typeof moveLedger> {
+export async function moveHome(home: Home, url: string, conclude: (id: string) => void): ReturnType<typeof moveLedger> {
   const { root, database } = home;
   refuseHalfRestored(root);
   refuseInUse(root, "snapshot");
@@ -43,7 +43,7 @@ export async function moveHome(home: Home, url: string, conclude: () => void): R
         onProgress: (table, done, total) =>
           progress.show(() => `${table}, ${done.toLocaleString("en-US")} of ${plural(total, "row")}`),
       });
-      conclude();
+      conclude(moved.id);
       return moved;
     });
   } finally {

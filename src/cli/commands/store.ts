@@ -2,7 +2,6 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { text as readAll } from "node:stream/consumers";
 import { UserError } from "../../base/errors.ts";
-import { readText } from "../../base/files.ts";
 import { describeDatabase } from "../../base/network.ts";
 import { formatBytes, plural } from "../../base/text.ts";
 import {
@@ -11,6 +10,7 @@ import {
   databaseUrlOf,
   ledgerOf,
   markClustered,
+  readMark,
   URL_VARIABLE,
 } from "../../home/ledger-place.ts";
 import type { Home } from "../../home/paths.ts";
@@ -36,7 +36,7 @@ export async function migrate(options: Options & { to?: string }): Promise<void>
   const home = rootHome(options);
   const url = await targetOf(home, options.to);
   const address = describeDatabase(url);
-  const mark = readText(clusterMarkOf(home.root))?.trim();
+  const mark = readMark(home.root)?.address;
   if (mark && mark !== address) {
     throw new UserError(
       `This home's ledger is in ${mark}, and pg_dump moves it from there. To copy kerux.db all the same, without what has happened since, delete ${clusterMarkOf(home.root)}.`,
@@ -48,7 +48,7 @@ export async function migrate(options: Options & { to?: string }): Promise<void>
     );
 
   const { moveHome } = await import("./store-move.ts");
-  const { rows, files, left_out, wasDone } = await moveHome(home, url, () => markClustered(home.root, address));
+  const { rows, files, left_out, wasDone } = await moveHome(home, url, (id) => markClustered(home.root, address, id));
   const configured = databaseUrlOf(home.root);
   const setting = `${URL_VARIABLE}=${withoutPassword(url)}`;
   if (options.json) return printJson({ from: home.database, to: address, rows, files, left_out, set: setting });

@@ -7,6 +7,7 @@ import { type Client, connectPostgres, hangUp, lockNumber, postgresError, SCHEMA
 import { type Connection, quoteName, type Statement } from "../../base/sqlite.ts";
 import { SECOND } from "../../base/time.ts";
 import { readCursor, saveCursor } from "../cursors.ts";
+import { identify } from "../identity.ts";
 import { column, columnsOf, dataTables, schemaOf } from "../inspect.ts";
 import type { Db } from "../store.ts";
 import { SharedFiles } from "./files.ts";
@@ -51,7 +52,7 @@ export interface Moved {
 }
 
 /** Copies a ledger into an empty database, in one transaction. `wasDone` when an earlier try had got that far. */
-export async function moveLedger(move: Move): Promise<Moved & { wasDone: boolean }> {
+export async function moveLedger(move: Move): Promise<Moved & { wasDone: boolean; id: string }> {
   const store = await openPostgresStore(move.url);
   let client: Client | undefined;
   try {
@@ -61,8 +62,8 @@ export async function moveLedger(move: Move): Promise<Moved & { wasDone: boolean
     });
     const { wasDone, ...moved } = await copyOnce(move, client);
     // Triggers have noted all that is due, and any ordinary write turns that into jobs.
-    await store.write((tx) => saveCursor(tx, "", CURSOR, moved));
-    return { ...moved, wasDone };
+    const id = await store.write((tx) => saveCursor(tx, "", CURSOR, moved).then(() => identify(tx)));
+    return { ...moved, wasDone, id };
   } finally {
     if (client) hangUp(client);
     await store.close();

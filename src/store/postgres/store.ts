@@ -7,11 +7,12 @@ import { describeDatabase } from "../../base/network.ts";
 import { createPool, type Pool, postgresError, whileLocked } from "../../base/postgres.ts";
 import { MINUTE } from "../../base/time.ts";
 import type { Cluster, SoughtLock } from "../cluster.ts";
+import { type Mark, requireMarked } from "../identity.ts";
 import type { Db, Store } from "../store.ts";
 import { SharedFiles } from "./files.ts";
 import { BossJobs } from "./jobs.ts";
 import { Messages } from "./messages.ts";
-import { migrate } from "./migrations.ts";
+import { formatOf, migrate } from "./migrations.ts";
 import { classing, openReaders, queriesThrough } from "./queries.ts";
 import { CHANNEL, Session } from "./session.ts";
 import { Writer } from "./writer.ts";
@@ -22,11 +23,12 @@ const LEAST_BETWEEN_NOTICES = 200;
 const MOST_QUEUES_NAMED = 50;
 const MIGRATION_LOCK = { name: "migrate", patienceMs: 10 * MINUTE, idleLimitMs: MINUTE };
 
-export async function openPostgresStore(url: string): Promise<Store> {
+export async function openPostgresStore(url: string, mark?: Mark): Promise<Store> {
   const store = new PostgresStore(url);
   try {
     // Nodes that start together take turns, and all but the first find nothing to do.
     await whileLocked(url, MIGRATION_LOCK, async (client) => {
+      await requireMarked((await formatOf(client)) === 0 ? undefined : store.read, store.address, mark);
       await migrate(client, store.address);
       await store.jobs.start();
     });
