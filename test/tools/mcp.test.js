@@ -59,14 +59,14 @@ test("stray output and replies of the wrong shape are shown, and no id is rounde
   const [printed, invalid, bare, legacy, separated, ids] = await run(
     ["mcp_odd_a_b", { print: "working..." }],
     ...["null", '{"content":"42"}', '{"toolResult":42}'].map((reply) => ["mcp_odd_a_b", { reply }]),
-    ["mcp_odd_args", { _filter: "one\u2028line" }],
+    ["mcp_odd_a_b", { reply: '{"content":[{"type":"text","text":"one\\u2028line"}]}' }],
     ["mcp_odd_args", '{"count":1234567890123456789,"_filter":1234567890123456789}'],
   );
   expect(printed.result).toBe("underscore");
   await gateway.logged("MCP server says: working...");
   expect(invalid).toEqual(refusal('Its reply is not valid MCP: {"jsonrpc":"2.0"'));
   expect([bare.result, legacy.result]).toEqual(['{"content":"42"}', '{"toolResult":42}']);
-  expect(separated.structuredContent).toEqual({ $filter: "one\u2028line" });
+  expect(separated.result).toBe("one\u2028line");
   expect(ids.structuredContent).toEqual({ count: "1234567890123456789", $filter: "1234567890123456789" });
 });
 
