@@ -1,7 +1,8 @@
 import { Fault, isSystemError, messageOf, StorageError, Suspended, UserError } from "../base/errors.ts";
 import { parseKeepingIds } from "../base/json.ts";
 import type { ToolCall } from "../base/messages.ts";
-import { type Mapping, mapLeaves } from "../base/records.ts";
+import type { Mapping } from "../base/records.ts";
+import { masked } from "../base/secrets.ts";
 import { oneLine } from "../base/text.ts";
 import type { AgentRun, Concern, Invocation, Running, Tool } from "./types.ts";
 
@@ -35,7 +36,7 @@ export async function runCalls(calls: readonly ToolCall[], started: boolean, run
     for (const [at, { id: callId, name }] of batch.entries()) {
       const result = (await results[at]) ?? {};
       // Leaf by leaf, because JSON would escape a secret's quotes and so hide it from the mask.
-      const text = JSON.stringify(mapLeaves(result, (leaf) => (typeof leaf === "string" ? run.mask(leaf) : leaf)));
+      const text = JSON.stringify(masked(result, run.mask));
       await run.record({ type: "tool_result", callId, name, text, failed: hasFailed(result) });
     }
   } finally {

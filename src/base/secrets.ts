@@ -1,4 +1,5 @@
 import { unescape as decodePercents } from "node:querystring";
+import { mapLeaves } from "./records.ts";
 
 export const MASK = "********";
 
@@ -20,6 +21,11 @@ export function createMask(secrets: Iterable<string>): Mask {
   // Longest first, so that a secret which contains another is hidden whole.
   const known = [...new Set(secrets)].filter((s) => s.length >= SHORTEST_MASKED).sort((a, b) => b.length - a.length);
   return (text) => known.reduce((masked, secret) => masked.replaceAll(secret, MASK), text);
+}
+
+/** A copy with every text in it masked. */
+export function masked<T>(value: T, mask: Mask): T {
+  return mapLeaves(value, (leaf) => (typeof leaf === "string" ? mask(leaf) : leaf)) as T;
 }
 
 /** Masks text that arrives in pieces, by holding back whatever could be the start of a secret. */

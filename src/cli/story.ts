@@ -1,5 +1,5 @@
-import { mapLeaves } from "../base/records.ts";
 import type { Mask } from "../base/secrets.ts";
+import { masked } from "../base/secrets.ts";
 import { countCharacters, oneLine, plural } from "../base/text.ts";
 import { formatDuration, formatLocalTime } from "../base/time.ts";
 import { type Entry, kindOfFailure, type Story } from "../ledger/inbox.ts";
@@ -42,7 +42,7 @@ export function storyJson({ turn, payload, request, steps, parts, reply, members
       ...{ sent_at: isoTime(sent_at), next_attempt_at: isoTime(due_at) },
     })),
   };
-  return mapLeaves(story, (leaf) => (typeof leaf === "string" ? mask(leaf) : leaf));
+  return masked(story, mask);
 }
 
 /** One message from receipt to delivery. Unless `full`, repeats are folded and long texts are cut, with a mark. */

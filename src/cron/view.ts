@@ -1,4 +1,5 @@
-import { type Mapping, mapLeaves } from "../base/records.ts";
+import type { Mapping } from "../base/records.ts";
+import { masked } from "../base/secrets.ts";
 import { readFlag } from "../home/fields.ts";
 import type { Settings } from "../home/settings.ts";
 import { describeTarget } from "../ledger/outbox.ts";
@@ -23,7 +24,7 @@ export interface JobView extends Mapping {
 
 export function viewJob(entry: Entry, settings: Settings): JobView {
   const { id, name } = entry;
-  const record = mapLeaves(entry.record, (leaf) => (typeof leaf === "string" ? settings.mask(leaf) : leaf)) as Mapping;
+  const record = masked(entry.record, settings.mask);
   const job = readJob(entry, settings.config.timezone);
   const enabled = readFlag(record.enabled) ?? true;
   const status = typeof record.last_status === "string" ? record.last_status : null;

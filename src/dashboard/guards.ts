@@ -3,9 +3,9 @@ import { hostname } from "node:os";
 import type { MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { isLoopback } from "../base/network.ts";
+import { masked } from "../base/secrets.ts";
 import { formatBytes, oneLine } from "../base/text.ts";
 import { hostnameOf } from "../home/dashboard-access.ts";
-import { masked } from "../sessions/transcript.ts";
 import { type DashboardEnv, HttpError } from "./context.ts";
 
 type Guard = MiddlewareHandler<DashboardEnv>;

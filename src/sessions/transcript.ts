@@ -1,5 +1,3 @@
-import { mapLeaves } from "../base/records.ts";
-import type { Mask } from "../base/secrets.ts";
 import type { Db } from "./records.ts";
 import { type Entry, SPOKEN_TYPES, toEntry } from "./rows.ts";
 
@@ -47,9 +45,4 @@ export async function readBeside(
     .limit(count)
     .execute();
   return rows.flatMap((row) => toEntry(row) ?? []).sort((a, b) => a.id - b.id);
-}
-
-/** A copy with every text in it masked. */
-export function masked<T>(value: T, mask: Mask): T {
-  return mapLeaves(value, (leaf) => (typeof leaf === "string" ? mask(leaf) : leaf)) as T;
 }

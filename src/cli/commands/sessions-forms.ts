@@ -1,11 +1,11 @@
 import type { Mapping } from "../../base/records.ts";
 import type { Mask } from "../../base/secrets.ts";
+import { masked } from "../../base/secrets.ts";
 import { oneLine } from "../../base/text.ts";
 import { formatLocalTime } from "../../base/time.ts";
 import type { Totals } from "../../sessions/list.ts";
 import type { Session } from "../../sessions/records.ts";
 import type { Entry } from "../../sessions/rows.ts";
-import { masked } from "../../sessions/transcript.ts";
 import { isoTime, table } from "../output.ts";
 
 // Sessions as people, scripts and Hermes's tools read them. Everything is masked before it is cut.

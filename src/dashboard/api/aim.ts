@@ -1,6 +1,6 @@
+import { masked } from "../../base/secrets.ts";
 import { createAim } from "../../doctor/aim.ts";
 import { expandTilde } from "../../home/paths.ts";
-import { masked } from "../../sessions/transcript.ts";
 import type { Site } from "../site.ts";
 
 /**

@@ -2,6 +2,7 @@ import { Hono } from "hono";
 import { stringify } from "yaml";
 import * as z from "zod";
 import { maskLinks } from "../../base/links.ts";
+import { masked } from "../../base/secrets.ts";
 import { oneLine } from "../../base/text.ts";
 import { reviewRoute } from "../../channels/webhook/route-review.ts";
 import { routeJson } from "../../channels/webhook/route-view.ts";
@@ -12,7 +13,6 @@ import { eventFor, routeToTest, SAMPLE } from "../../gateway/sources/webhook-sam
 import { runningGateway } from "../../home/owner.ts";
 import { maskSetting } from "../../home/shown-settings.ts";
 import { countRoute } from "../../ledger/inbox.ts";
-import { masked } from "../../sessions/transcript.ts";
 import { type DashboardEnv, HttpError, readBody, readQuery } from "../context.ts";
 import type { Site } from "../site.ts";
 import { aimed } from "./aim.ts";

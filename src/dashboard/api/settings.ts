@@ -1,10 +1,10 @@
 import { Hono } from "hono";
 import * as z from "zod";
 import { maskLinks } from "../../base/links.ts";
+import { masked } from "../../base/secrets.ts";
 import { reviewHome } from "../../gateway/review.ts";
 import type { Settings } from "../../home/settings.ts";
 import { listSettings } from "../../home/shown-settings.ts";
-import { masked } from "../../sessions/transcript.ts";
 import { type DashboardEnv, readQuery } from "../context.ts";
 import { aimed } from "./aim.ts";
 import { hasWords, listQuery, pageOf } from "./lists.ts";

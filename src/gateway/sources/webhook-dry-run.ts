@@ -1,4 +1,5 @@
 import { UserError } from "../../base/errors.ts";
+import { masked } from "../../base/secrets.ts";
 import type { SkillUse } from "../../base/steps.ts";
 import { BadPayload, type Payload, parsePayload } from "../../channels/webhook/payload.ts";
 import { type Plan, planTurn } from "../../channels/webhook/plan.ts";
@@ -8,7 +9,6 @@ import { turnForJob } from "../../cron/request.ts";
 import { existingHome } from "../../home/paths.ts";
 import { describeTarget } from "../../ledger/outbox.ts";
 import type { Panel } from "../../ledger/types.ts";
-import { masked } from "../../sessions/transcript.ts";
 import { Setup } from "../setup.ts";
 import { memberConversation } from "./panel.ts";
 import { previewPrompt } from "./webhook-preview.ts";

@@ -1,7 +1,8 @@
 import * as z from "zod";
 import type { Concern } from "../../agent/types.ts";
 import { Fault, isSystemError, messageOf, UserError } from "../../base/errors.ts";
-import { type Mapping, mapLeaves } from "../../base/records.ts";
+import type { Mapping } from "../../base/records.ts";
+import { masked } from "../../base/secrets.ts";
 import { tools as fileTools } from "../file/index.ts";
 import { tools as terminalTools } from "../terminal/index.ts";
 import type { ToolContext } from "../types.ts";
@@ -31,7 +32,7 @@ export class ScriptCalls {
       if (!isExpected && !signal.aborted) log.error("A tool that a script called failed unexpectedly", error);
       return { success: false, error: messageOf(error) };
     });
-    return `${JSON.stringify(mapLeaves(result, (leaf) => (typeof leaf === "string" ? settings.mask(leaf) : leaf)))}\n`;
+    return `${JSON.stringify(masked(result, settings.mask))}\n`;
   }
 
   async #call(text: string): Promise<Mapping> {

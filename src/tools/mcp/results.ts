@@ -3,7 +3,8 @@ import { isDeepStrictEqual } from "node:util";
 import { isSystemError } from "../../base/errors.ts";
 import { imageTypeOf } from "../../base/images.ts";
 import { parseJsonObject } from "../../base/json.ts";
-import { asMapping, type Mapping, mapLeaves } from "../../base/records.ts";
+import { asMapping, type Mapping } from "../../base/records.ts";
+import { masked } from "../../base/secrets.ts";
 import { formatBytes } from "../../base/text.ts";
 import type { Settings } from "../../home/settings.ts";
 import { keepLongOutput, newOutputFile } from "../long-output.ts";
@@ -19,7 +20,7 @@ export async function showCall(result: Mapping, settings: Settings): Promise<Map
   const { structuredContent, isError, _meta, ...rest } = result;
   // A result of another shape, such as the oldest servers' `toolResult`, is shown as it came.
   const isOdd = !Array.isArray(rest.content) && Object.keys(rest).length > 0;
-  const text = isOdd ? JSON.stringify(maskLeaves(rest, settings)) : await textOf(listIn(rest.content), settings);
+  const text = isOdd ? JSON.stringify(masked(rest, settings.mask)) : await textOf(listIn(rest.content), settings);
   // The protocol asks servers to say the same twice, for older clients.
   const structured = isDeepStrictEqual(parseJsonObject(text), structuredContent) ? undefined : structuredContent;
   const shown = await keepLongOutput(settings, "mcp", text, MAX_RESULT);
@@ -50,11 +51,7 @@ export async function showData(data: Mapping, settings: Settings): Promise<Mappi
 /** The value, or its JSON with a marked cut if it is too long. */
 async function fitted(value: unknown, settings: Settings): Promise<unknown> {
   if (JSON.stringify(value).length <= MAX_RESULT) return value;
-  return keepLongOutput(settings, "mcp", JSON.stringify(maskLeaves(value, settings), null, 1), MAX_RESULT);
-}
-
-function maskLeaves(value: unknown, { mask }: Settings): unknown {
-  return mapLeaves(value, (leaf) => (typeof leaf === "string" ? mask(leaf) : leaf));
+  return keepLongOutput(settings, "mcp", JSON.stringify(masked(value, settings.mask), null, 1), MAX_RESULT);
 }
 
 async function textOf(blocks: Mapping[], settings: Settings): Promise<string> {

@@ -1,5 +1,6 @@
 import { UserError } from "../../base/errors.ts";
 import type { Mapping } from "../../base/records.ts";
+import { masked } from "../../base/secrets.ts";
 import { oneLine } from "../../base/text.ts";
 import { formatLocalTime, SECOND } from "../../base/time.ts";
 import { existingHome } from "../../home/paths.ts";
@@ -9,7 +10,7 @@ import { type Db, readSession, type Session, sessionKey } from "../../sessions/r
 import { type Entry, fullText, parseRoles } from "../../sessions/rows.ts";
 import { searchIndexOf } from "../../sessions/search/index.ts";
 import type { Hit, Query } from "../../sessions/search/types.ts";
-import { masked, readBeside } from "../../sessions/transcript.ts";
+import { readBeside } from "../../sessions/transcript.ts";
 import type { ToolContext } from "../types.ts";
 
 const INDEX_PATIENCE = 10 * SECOND;

@@ -1,5 +1,5 @@
+import { masked } from "../../../base/secrets.ts";
 import { SECOND, sleep, within } from "../../../base/time.ts";
-import { masked } from "../../../sessions/transcript.ts";
 import { type Call, requireStore } from "../../context.ts";
 import type { ChatUpdate } from "../sessions.types.ts";
 import { guestsOf } from "./guests.ts";
