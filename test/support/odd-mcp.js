@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 // An MCP server over stdio that does what real ones do on a bad day. JOURNAL gets each message that it is sent.
 // It says nothing until the file GATE exists, and exits at once while the file POISON does.
-// Any tool prints the argument `print` with no line break, and gives the JSON in `reply` as its result.
+// Any tool prints the argument `print`, `times` over and with no line break, and gives the JSON in `reply` as its result.
 
 const { JOURNAL, GATE, POISON, TOKEN, STUBBORN } = process.env;
 const note = (entry) => appendFileSync(JOURNAL, `${JSON.stringify(entry)}\n`);
@@ -63,7 +63,7 @@ const methods = {
     return { tools: all.slice(end - 5, end), nextCursor: end < all.length ? String(end) : undefined };
   },
   "tools/call"({ name, arguments: args }) {
-    if (args.print) process.stdout.write(args.print);
+    if (args.print) process.stdout.write(args.print.repeat(args.times ?? 1));
     return args.reply === undefined ? tools[name].run(args) : JSON.parse(args.reply);
   },
   "resources/list": ({ cursor } = {}) =>

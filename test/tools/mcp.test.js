@@ -68,6 +68,8 @@ test("stray output and replies of the wrong shape are shown, and no id is rounde
   expect([bare.result, legacy.result]).toEqual(['{"content":"42"}', '{"toolResult":42}']);
   expect(separated.result).toBe("one\u2028line");
   expect(ids.structuredContent).toEqual({ count: "1234567890123456789", $filter: "1234567890123456789" });
+  const [huge] = await run(["mcp_odd_a_b", { print: "漢", times: 11_000_000 }]);
+  expect(huge).toEqual(refusal("It sent a message of more than 32 MB."));
 });
 
 test("a server that dies is an incident with its last words, until it is back", async ({ agent, odd, home }) => {

@@ -36,6 +36,7 @@ export class StdioTransport implements Transport {
   ending: string | undefined;
   readonly #lastLines: string[] = [];
   #unended = "";
+  #unendedBytes = 0;
   #child: ChildProcessWithoutNullStreams | undefined;
   #exited: Promise<unknown> = Promise.resolve();
   #closing: Promise<void> | undefined;
@@ -104,13 +105,15 @@ export class StdioTransport implements Transport {
   /** The library's reader drops a line that is no JSON without a word, and `readline` also breaks lines inside JSON. */
   #take(chunk: string): void {
     const lines = chunk.split("\n");
+    this.#unendedBytes += Buffer.byteLength(lines[0] ?? "");
     lines[0] = this.#unended + lines[0];
-    if (lines[0].length > MAX_MESSAGE_BYTES) {
+    if (this.#unendedBytes > MAX_MESSAGE_BYTES) {
       this.ending = `It sent a message of more than ${formatBytes(MAX_MESSAGE_BYTES)}.`;
       this.#child?.stdout.destroy();
       return void this.close();
     }
     this.#unended = lines.pop() ?? "";
+    if (lines.length > 0) this.#unendedBytes = Buffer.byteLength(this.#unended);
     for (const line of lines) this.#read(line);
   }
 
