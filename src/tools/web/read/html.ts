@@ -27,7 +27,7 @@ export async function readHtml(html: string, url: string, keep: Keep): Promise<P
   const { title, content } = await Defuddle(document, url, { markdown: true, useAsync: false, ...NO_GUESSES });
   if (content.trim()) {
     const main = { title: title || plain.title, content: withoutEmbeddedFiles(content) };
-    const lost = countMissing(plain.content, `${main.title} ${main.content}`);
+    const lost = countMissing(plain.content, `${main.title ?? ""} ${main.content}`);
     const note = `This is the main content. It leaves out ${plural(lost, "word")} of the page, such as its menus.`;
     return lost > 0 ? { ...main, note, whole: plain.content } : main;
   }
