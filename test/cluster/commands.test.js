@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { expect, inject } from "vitest";
 import { createDatabase, dropDatabase, PASSWORD } from "../support/postgres.js";
 import { MANY_PROCESSES, nameOf } from "./health-support.js";
@@ -27,9 +27,13 @@ test("commands name the database, and make no kerux.db", async ({ home, share, n
   expect(await home.json("kanban", "init")).toEqual({ database: shown(database) });
 
   const other = await createDatabase(inject("postgres"));
-  const { stderr } = await home.run("webhook", "test", "r", { env: { KERUX_DATABASE_URL: other } });
+  const tryIt = () => home.run("webhook", "test", "r", { env: { KERUX_DATABASE_URL: other } });
+  const marked = await tryIt();
+  rmSync(home.path("kerux.cluster"));
+  const { stderr } = await tryIt();
   await dropDatabase(inject("postgres"), other);
-  expect(stderr).toContain(`${shown(other)} does not hold this home's ledger`);
+  expect(stderr).toContain(`it is not in ${shown(other)}.`);
+  expect(marked.stderr).toContain(`${shown(other)} does not hold this home's ledger`);
   expect(existsSync(home.path("kerux.db"))).toBe(false);
 });
 
@@ -55,4 +59,10 @@ test("a node that is ready still shows the cluster's incidents in its metrics", 
   const metrics = await (await fetch(`${a.url}/metrics`)).text();
   expect(metrics).toContain('kerux_ready{profile="default"} 1');
   expect(metrics).toMatch(/^kerux_incidents.*id="turn.parked".* 1$/m);
+});
+
+test("a busy port's advice names WEBHOOK_PORT, which beats the file", async ({ home, share, node }) => {
+  share();
+  const env = { WEBHOOK_PORT: new URL((await node("a")).url).port };
+  expect((await home.run("gateway", "run", { env })).stderr).toContain("or change WEBHOOK_PORT.");
 });

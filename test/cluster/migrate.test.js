@@ -160,6 +160,7 @@ test("a move that is killed or overtaken leaves nothing, and can be repeated", a
 
   // As if it had been killed between its commit and the mark.
   const mark = home.read("kerux.cluster");
+  expect(mark.split("\n")).toEqual([moved.to, expect.stringMatching(/^[\da-f-]{36}$/), ""]);
   rmSync(home.path("kerux.cluster"));
   const again = await home.run("store", "migrate", { env: { KERUX_DATABASE_URL: database } });
   expect([again.stdout, home.read("kerux.cluster")]).toEqual([

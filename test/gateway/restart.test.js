@@ -130,6 +130,7 @@ test("turns that were running at two crashes rerun one at a time, and the one un
   expect(model.requests.items).toHaveLength(5);
   // On PostgreSQL each turn comes back when its own lease ends, so either may be the earlier.
   const poison = model.requests.items[4].user;
+  if (!onPostgres) expect(poison).toBe("one");
 
   model.respond = ({ user }) => user;
   const last = await home.start();
