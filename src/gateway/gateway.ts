@@ -46,9 +46,9 @@ export class Gateway implements Host {
 
   /** @throws UserError when there is no profile that it can serve. */
   static async start(options: GatewayOptions): Promise<Gateway> {
-    const { url } = ledgerOf(options.home);
-    if (url) requireNoSoleGateway(options.home);
-    const gateway = new Gateway(await openForWork(options.home), url, options);
+    const place = ledgerOf(options.home);
+    if (place.url) requireNoSoleGateway(options.home);
+    const gateway = new Gateway(await openForWork(place), place.url, options);
     try {
       await gateway.#open();
       return gateway;

@@ -2,6 +2,7 @@ import type { Lock } from "../base/lock.ts";
 import type { Log } from "../base/log.ts";
 import type { ChannelProfile } from "../channels/inlet.ts";
 import { openForWork } from "../health/left-behind.ts";
+import { ledgerOf } from "../home/ledger-place.ts";
 import type { Settings } from "../home/settings.ts";
 import type { Intake } from "../ledger/intake.ts";
 import { Ledger } from "../ledger/ledger.ts";
@@ -51,7 +52,7 @@ export class Guest implements ChannelProfile {
 
   /** @param warn is told of errors and incidents in the log, and of settings files that break. */
   static async open(setup: Setup, warn: (message: string) => void): Promise<Guest> {
-    const store = await openForWork(setup.home);
+    const store = await openForWork(ledgerOf(setup.home));
     const guest = new Guest(setup, store, await registerRunner(store, setup.home.dir), warn);
     await reapRunners(guest.ledger, setup.home.dir);
     return guest;

@@ -2,18 +2,16 @@ import { StorageError, UserError } from "../base/errors.ts";
 import type { Problem } from "../base/findings.ts";
 import { isDamage } from "../base/sqlite.ts";
 import { plural } from "../base/text.ts";
-import { ledgerOf } from "../home/ledger-place.ts";
 import { soleGateway } from "../home/owner.ts";
 import { type Home, homeOf, listProfiles } from "../home/paths.ts";
 import { STILL_OPEN } from "../ledger/order.ts";
-import { openStore, readLedger } from "../store/open.ts";
+import { type LedgerPlace, openStore, readLedger } from "../store/open.ts";
 import type { Store } from "../store/store.ts";
 
 // Setting database.url must not leave accepted messages in kerux.db, where no node would see them.
 
 /** Undefined on SQLite, and once the home has moved. */
-export async function workLeftBehind(home: Home): Promise<Problem | undefined> {
-  const { path, url, mark } = ledgerOf(home);
+export async function workLeftBehind({ path, url, mark }: LedgerPlace): Promise<Problem | undefined> {
   const count = url && !mark ? await countUnfinished(path) : 0;
   if (count === 0) return undefined;
   const evidence = `The ledger is set to be in PostgreSQL, but ${path} still has ${plural(count, "unfinished message")}.`;
@@ -24,9 +22,9 @@ export async function workLeftBehind(home: Home): Promise<Problem | undefined> {
  * For whatever adds to the ledger: nothing can be moved into a database that is no longer empty.
  * @throws UserError
  */
-export async function openForWork(home: Home): Promise<Store> {
-  const left = await workLeftBehind(home);
-  if (!left) return openStore(ledgerOf(home));
+export async function openForWork(place: LedgerPlace): Promise<Store> {
+  const left = await workLeftBehind(place);
+  if (!left) return openStore(place);
   throw new UserError(
     `${left.evidence} Bring them along with \`kerux store migrate\`. To give them up, move that file out of the home.`,
   );

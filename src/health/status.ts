@@ -51,7 +51,7 @@ export async function readStatus(home: Home, ledger: Db | Error | undefined, fau
   // A gateway that started before database.url was set is still there.
   const processes = isCluster && !soleGateway(home) ? await lookAtNodes(home, db) : await lookAtGateway(home);
   const backlog = db ? await countBacklog(db, home.profile) : { queued: 0, running: 0, waiting: 0, owed: 0, parked: 0 };
-  const left = db && isCluster ? await workLeftBehind(home) : undefined;
+  const left = db && isCluster ? await workLeftBehind(ledgerOf(home)) : undefined;
   const all = [
     ...(ledger instanceof Error ? [seenNow(unreadable(ledger, address))] : []),
     ...[fault, left].flatMap((problem) => (problem ? [seenNow(problem)] : [])),

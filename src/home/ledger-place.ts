@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { UserError } from "../base/errors.ts";
 import type { Env } from "../base/fetch.ts";
 import { readText } from "../base/files.ts";
+import type { Mark } from "../base/ledger-mark.ts";
 import { valueAt } from "../base/records.ts";
 import { replaceFile } from "./edit.ts";
 import { configLayer, envLayer, settingsFiles } from "./layers.ts";
@@ -29,8 +30,6 @@ export function isDatabaseUrl(text: string): boolean {
 
 /** Holds the address and the id of the ledger that a home has moved to, so that no process uses another by mistake. */
 export const clusterMarkOf = (root: string): string => join(root, "kerux.cluster");
-
-type Mark = { file: string; address: string; id: string | undefined };
 
 export function readMark(root: string): Mark | undefined {
   const file = clusterMarkOf(root);

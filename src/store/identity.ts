@@ -1,18 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { StorageError } from "../base/errors.ts";
+import type { Mark } from "../base/ledger-mark.ts";
 import { readCursor, saveCursor } from "./cursors.ts";
 import type { Db } from "./store.ts";
 
 // A ledger is known by an id, since nodes may reach it by different addresses and pg_dump may move it.
 
 const CURSOR = "id";
-
-/** What a home's file says of the ledger that its nodes have used. */
-export interface Mark {
-  file: string;
-  address: string;
-  id: string | undefined;
-}
 
 /** The ledger's id. It is given one if it has none. */
 export async function identify(tx: Db): Promise<string> {

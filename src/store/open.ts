@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import type { Mark } from "./identity.ts";
+import type { Mark } from "../base/ledger-mark.ts";
 import { openSqliteStore } from "./sqlite.ts";
 import { readSqliteLedger } from "./sqlite-queries.ts";
 import type { Db, Store } from "./store.ts";

@@ -8,7 +8,7 @@ import { newTurnId } from "../../ledger/ids.ts";
 import { cancelTurn } from "../../ledger/inbox.ts";
 import { openTurns } from "../../ledger/order.ts";
 import { closeQuestion, type Question } from "../../ledger/questions.ts";
-import { reapRunners } from "../../ledger/runners.ts";
+import { CHAT_SOURCE, reapRunners } from "../../ledger/runners.ts";
 import type { Turn, TurnRequest } from "../../ledger/types.ts";
 import { type Ending, readEnding, watchTurn } from "../../ledger/watch.ts";
 import { currentSession } from "../../sessions/records.ts";
@@ -72,7 +72,7 @@ export class Talk {
       this.#request.overrides = { ...this.#request.overrides, model: undefined, provider: undefined };
     if (command?.name === "new" && !this.isBusy) await this.#leaveResumed();
     const acceptance = await acceptChat(this.guest, {
-      ...{ platform: "cli", id: newTurnId(), conversation: this.conversation, text, payload: Buffer.from(text) },
+      ...{ platform: CHAT_SOURCE, id: newTurnId(), conversation: this.conversation, text, payload: Buffer.from(text) },
       request: { session: {}, watched: true, ...this.#request },
     });
     if (acceptance.kind === "full")

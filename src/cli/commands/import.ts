@@ -13,6 +13,7 @@ import { emptyReport, importProfile, type Report } from "../../hermes/import/pro
 import { transcriptFiles } from "../../hermes/import/transcripts.ts";
 import { hermesBoards } from "../../hermes/kanban.ts";
 import { stateDatabase } from "../../hermes/sessions.ts";
+import { ledgerOf } from "../../home/ledger-place.ts";
 import { DEFAULT_PROFILE, existingHome, type Home, homeOf, listProfiles, locateRoot } from "../../home/paths.ts";
 import { loadSettings } from "../../home/settings.ts";
 import { searchIndexOf } from "../../sessions/search/index.ts";
@@ -28,7 +29,7 @@ export async function importHistory(options: Options, folder: string | undefined
   if (!lock) throw new UserError(`Another import into ${home.root} is running. Let it end.`);
   // Nearly all that an import makes is garbage at once, which V8 would answer with an ever larger heap.
   setFlagsFromString("--semi-space-growth-factor=1 --heap-growing-percent=30");
-  const store = await openForWork(home);
+  const store = await openForWork(ledgerOf(home));
   const progress = new Progress();
   const reports: Report[] = [];
   const boards: BoardReport[] = [];

@@ -17,7 +17,7 @@ export interface BoardOptions extends Options {
 /** For a command that changes the board. It creates the ledger where there is none. */
 export async function withBoard<T>(options: Options, work: (store: Store, home: Home) => Promise<T>): Promise<T> {
   const home = requireHome(options);
-  const store = await openForWork(home);
+  const store = await openForWork(ledgerOf(home));
   try {
     return await work(store, home);
   } finally {

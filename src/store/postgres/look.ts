@@ -1,6 +1,7 @@
+import type { Mark } from "../../base/ledger-mark.ts";
 import { describeDatabase } from "../../base/network.ts";
 import { postgresError } from "../../base/postgres.ts";
-import { type Mark, requireMarked } from "../identity.ts";
+import { requireMarked } from "../identity.ts";
 import type { Db } from "../store.ts";
 import { formatOf } from "./migrations.ts";
 import { openReaders } from "./queries.ts";
