@@ -2,8 +2,8 @@
 import { once } from "node:events";
 import { request } from "node:http";
 import { text } from "node:stream/consumers";
-import { freePort } from "../../test/support/http.js";
 import { chunk, sendEvents, startModel } from "../../test/support/model.js";
+import { freePort } from "../../test/support/ports.js";
 import { hmac, SECRET } from "../../test/support/program.js";
 import { gate } from "../../test/support/signals.js";
 import { BOT_TOKEN, startTelegram, USER } from "../../test/support/telegram.js";

@@ -6,9 +6,15 @@ import { test as base } from "../support/world.js";
 
 export const KEY = "api-server-key-0123456789";
 
+function originOf({ banner }) {
+  const found = /api_server: (http:\S+)\/v1/.exec(banner);
+  if (!found) throw new Error(`The API server is not listening:\n${banner}`);
+  return found[1];
+}
+
 /** Calls one API server, with the official client and by hand. */
 export class Api {
-  constructor(gateway, origin = /api_server: (http:\S+)\/v1/.exec(gateway.banner)[1]) {
+  constructor(gateway, origin = originOf(gateway)) {
     this.gateway = gateway;
     this.origin = origin;
     this.client = new OpenAI({ baseURL: `${origin}/v1`, apiKey: KEY });

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { freePort } from "../support/http.js";
 import { OWNER, PROJECT_ID, refusal } from "../support/photon.js";
 import { LIVE } from "../support/photon-world.js";
+import { freePort } from "../support/ports.js";
 import { USER } from "../support/telegram.js";
 
 /*

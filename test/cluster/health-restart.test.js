@@ -1,5 +1,5 @@
 import { describe } from "vitest";
-import { freePort } from "../support/http.js";
+import { freePort } from "../support/ports.js";
 import { gate } from "../support/signals.js";
 import { USER } from "../support/telegram.js";
 import { texts } from "../support/world.js";

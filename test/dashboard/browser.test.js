@@ -2,6 +2,7 @@ import { expect, vi } from "vitest";
 import { parse } from "yaml";
 import { startDashboard } from "../support/dashboard.js";
 import { chunk, sendEvents } from "../support/model.js";
+import { freePort } from "../support/ports.js";
 import { gate } from "../support/signals.js";
 import { PHONE, soon, test } from "../support/tab.js";
 
@@ -41,7 +42,8 @@ test("a link or a password signs in, and a session that ends keeps its place", a
 
 test("the shell works by keyboard and on a phone, and says when its server is gone", async ({ home, start, tab }) => {
   await start();
-  const page = await tab.open(home);
+  const samePort = { args: ["--port", String(await freePort())] };
+  const page = await tab.open(home, samePort);
   const verdict = page.locator(".verdict");
   await soon(() => verdict.getAttribute("class")).toContain("good");
   expect(page.url()).toBe(`${tab.dashboard.url}/`);
@@ -80,7 +82,7 @@ test("the shell works by keyboard and on a phone, and says when its server is go
 
   await tab.dashboard.stop();
   await lost.waitFor();
-  await startDashboard(home, { args: ["--port", new URL(tab.dashboard.url).port] });
+  await startDashboard(home, samePort);
   await lost.waitFor({ state: "hidden" });
   await soon(() => verdict.getAttribute("class")).toContain("good");
 });

@@ -1,6 +1,6 @@
 import { formatLocalTime } from "../../src/base/time.ts";
-import { freePort } from "../support/http.js";
 import { HOUR, MINUTE } from "../support/patient.js";
+import { freePort } from "../support/ports.js";
 import { all, append, config, edit, examineEach, fault, log, note, quiet, repeated, unit } from "./findings-table.js";
 
 const LOOP = "[20261225_112534_85d54e] agent.conversation_loop:";

@@ -1,6 +1,7 @@
 import { chmodSync } from "node:fs";
-import { freePort, serve } from "../support/http.js";
+import { serve } from "../support/http.js";
 import { MINUTE } from "../support/patient.js";
+import { freePort } from "../support/ports.js";
 import { all, append, config, edit, examineEach, fault, log, note, quiet, remove, up } from "./findings-table.js";
 
 const add = (text) => append("config.yaml", text);

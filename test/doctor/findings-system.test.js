@@ -1,6 +1,7 @@
 import { once } from "node:events";
-import { freePort, sendJson, serve } from "../support/http.js";
+import { sendJson, serve } from "../support/http.js";
 import { HOUR, MINUTE } from "../support/patient.js";
+import { freePort } from "../support/ports.js";
 import { all, append, examineEach, fault, note, quiet, repeated, unit, write } from "./findings-table.js";
 
 const gateway = (properties, journal) => unit("hermes-gateway", properties, journal);

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { expect } from "vitest";
 import { test } from "../support/patient.js";
+import { freePort } from "../support/ports.js";
 import { preload } from "../support/surgery.js";
 
 const RESTART = ["--fix", "--yes", "--restart", "--only", "service,dashboard"];
@@ -55,8 +56,9 @@ test("a pid that is not that service is left alone", async ({ admit, home }) => 
 
 test("a stalled dashboard is ended and restarted", async ({ admit, home }) => {
   const patient = admit("v0.11");
-  const code = `require("http").createServer(() => {}).listen(0, "127.0.0.1", function () { console.log(this.address().port + "") })`;
-  const { child, ended, said: port } = await startProcess(home, ["hermes", "dashboard"], code);
+  const port = await freePort();
+  const code = `require("http").createServer(() => {}).listen(${port}, "127.0.0.1", () => console.log("up"))`;
+  const { child, ended } = await startProcess(home, ["hermes", "dashboard"], code);
   patient.unit("hermes-dashboard", { MainPID: child.pid, ExecStart: `hermes dashboard --port ${port}` });
   // The stand-in for systemd starts nothing, so the test does.
   const reborn = ended.then(() =>

@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { describe, expect } from "vitest";
-import { freePort } from "../support/http.js";
+import { freePort } from "../support/ports.js";
 import { KERUX } from "../support/program.js";
 import { never } from "../support/signals.js";
 import { MODEL_KEY, onPostgres, range, test, texts } from "../support/world.js";

@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import { expect } from "vitest";
-import { freePort } from "../support/http.js";
+import { freePort } from "../support/ports.js";
 import { test } from "../support/world.js";
 
 const BADLY_INDENTED = "model:\n  default: x\nmemory: {}\n  memory_enabled: true\n";

@@ -1,7 +1,7 @@
 import { existsSync, rmSync } from "node:fs";
 import { get } from "node:http";
 import { describe } from "vitest";
-import { freePort } from "../support/http.js";
+import { freePort } from "../support/ports.js";
 import { resultsOf } from "../support/script.js";
 import { addEnv, faultsOf } from "../support/telegram-world.js";
 import { MODEL_KEY } from "../support/world.js";

@@ -29,10 +29,3 @@ export function sendJson(response, status, body, headers = {}) {
   response.writeHead(status, { "content-type": "application/json", ...headers });
   response.end(typeof body === "string" ? body : JSON.stringify(body));
 }
-
-/** A loopback port that nothing listens on. */
-export async function freePort() {
-  const server = await serve(() => undefined);
-  server.close();
-  return server.port;
-}

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { freePort } from "./ports.js";
 import { REPO } from "./program.js";
 import { resultsOf, toolsOf } from "./script.js";
 import { Recording } from "./signals.js";
@@ -15,15 +16,16 @@ export const REFERENCE = { tools: { exclude: ["gzip-file-as-resource"] } };
 export const EVERYTHING_STDIO = { ...REFERENCE, command: process.execPath, args: [EVERYTHING, "stdio"] };
 
 /** Starts the reference server on loopback, as `streamableHttp` or `sse`. */
-export async function serveEverything(home, kind, port = 0) {
+export async function serveEverything(home, kind, port) {
+  port ??= await freePort();
   const command = [process.execPath, "--import", join(import.meta.dirname, "on-loopback.js"), EVERYTHING];
   const child = home.spawn([kind], { command, env: { PORT: String(port) } });
   const lines = new Recording();
   for (const input of [child.stdout, child.stderr]) createInterface({ input }).on("line", (line) => lines.add(line));
-  const [, bound] = await lines.until((all) => /^listening on (\d+)$/m.exec(all.join("\n")));
+  await lines.until((all) => all.includes(`listening on ${port}`));
   return {
-    port: bound,
-    url: `http://127.0.0.1:${bound}/${kind === "sse" ? "sse" : "mcp"}`,
+    port,
+    url: `http://127.0.0.1:${port}/${kind === "sse" ? "sse" : "mcp"}`,
     kill: () => child.kill("SIGKILL") && once(child, "exit"),
   };
 }

@@ -7,7 +7,7 @@ import { delimiter, dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import pg from "pg";
-import { freePort } from "./http.js";
+import { freePort } from "./ports.js";
 
 export const PASSWORD = "pg-test-password-0001";
 /** Debian keeps the server's programs off PATH. */

@@ -25,6 +25,7 @@ export class Home {
   /** Set on PostgreSQL, whose server keeps real time. It skips a test that asks for another clock. */
   refuseClock;
   #children = new Set();
+  #gateways = [];
 
   path(file) {
     return join(this.dir, file);
@@ -94,8 +95,15 @@ export class Home {
       env: { CLOCK_SPEED: String(clock.speed ?? 1), CLOCK_AHEAD: String(clock.ahead ?? 0) },
     };
     const gateway = new Gateway(this.spawn(["gateway", "run", "-v", ...args], { ...fastClock, ...options }));
+    this.#gateways.push(gateway);
     await gateway.ready;
     return gateway;
+  }
+
+  /** The end of what each gateway printed, for a failure that cannot be repeated. */
+  lastWords() {
+    const describe = ({ child, lines }) => [`Gateway ${child.pid}:`, ...lines.items.slice(-30)].join("\n");
+    return this.#gateways.slice(-3).map(describe).join("\n\n");
   }
 
   async remove() {

@@ -15,11 +15,16 @@ export const hasPostgres = !!inject("postgres");
 /** In this run of the file, every home keeps its ledger in PostgreSQL. */
 export const onPostgres = inject("store") === "postgres";
 
-async function homeOnPostgres({ database, skip }, use) {
-  const refuseClock = () => skip("PostgreSQL keeps real time");
-  const home = Object.assign(new Home(), { env: { KERUX_DATABASE_URL: database }, refuseClock });
+async function lend(home, use, onTestFailed) {
+  onTestFailed(() => console.error(home.lastWords()));
   await use(home);
   await home.remove();
+}
+
+function homeOnPostgres({ database, skip, onTestFailed }, use) {
+  const refuseClock = () => skip("PostgreSQL keeps real time");
+  const home = Object.assign(new Home(), { env: { KERUX_DATABASE_URL: database }, refuseClock });
+  return lend(home, use, onTestFailed);
 }
 
 const fixture =
@@ -41,12 +46,7 @@ export const test = base.extend({
     await use(url);
     await dropDatabase(inject("postgres"), url);
   },
-  home: onPostgres
-    ? homeOnPostgres
-    : fixture(
-        () => new Home(),
-        (home) => home.remove(),
-      ),
+  home: onPostgres ? homeOnPostgres : ({ onTestFailed }, use) => lend(new Home(), use, onTestFailed),
   model: server(() => startModel({ key: MODEL_KEY })),
   backup: server(() => startModel({ respond: () => "from the fallback" })),
   telegram: server(startTelegram),

@@ -5,7 +5,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, vi } from "vites
 import { browsing, converse, failure, noting, orderPizza, PIZZA, startOwnChromium, test } from "../support/browser.js";
 import { startCamofox, startCloud } from "../support/browser-services.js";
 import { lacksChromium } from "../support/chromium.js";
-import { freePort } from "../support/http.js";
+import { freePort } from "../support/ports.js";
 import { REPO } from "../support/program.js";
 import { toolsOf } from "../support/script.js";
 

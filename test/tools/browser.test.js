@@ -13,7 +13,7 @@ import {
   test,
 } from "../support/browser.js";
 import { lacksChromium } from "../support/chromium.js";
-import { freePort } from "../support/http.js";
+import { freePort } from "../support/ports.js";
 import { obey, order } from "../support/script.js";
 import { MODEL_KEY, range } from "../support/world.js";
 

@@ -4,7 +4,7 @@ import { homeOf } from "../../src/home/paths.ts";
 import { loadSettings } from "../../src/home/settings.ts";
 import { choicesFor, choicesForPrivate } from "../../src/tools/web/choose.ts";
 import { search } from "../../src/tools/web/search.ts";
-import { freePort } from "../support/http.js";
+import { freePort } from "../support/ports.js";
 import { DUCK_CHALLENGE, grokSays, SERVICE_KEY, SERVICE_NAMES } from "../support/web-services.js";
 import { test as base } from "../support/web-world.js";
 import { MODEL_KEY, range } from "../support/world.js";
