@@ -2,12 +2,16 @@ import { MASK } from "./secrets.ts";
 
 const LINK = /\b([a-z][a-z\d+.-]{1,20}:\/\/)([^\s/?#"'`]*)([^\s?#"'`]*)([^\s"'`]*)/gi;
 const TOKEN = /[a-z\d]{16,}|[\da-f]{8}-[\da-f]{4}-[\da-f]{4}-/i;
+const CAMEL_CASE = /^[A-Z]?[a-z]{2,}([A-Z][a-z]{2,})*$/;
 
-const looksRandom = (part: string): boolean => TOKEN.test(part) && /\d|[a-z][A-Z]/.test(part);
+function looksRandom(part: string): boolean {
+  return TOKEN.test(part) && /\d|[a-z][A-Z]/.test(part) && !part.split(/[-_.]/).every((word) => CAMEL_CASE.test(word));
+}
 
-/** The parts of a web address's path that may be a key. */
-export function keysInPath(address: string): string[] {
-  return /^https?:\/\/[^/?#]*([^?#]*)/.exec(address)?.[1]?.split("/").filter(looksRandom) ?? [];
+/** The parts that may be a key, in the paths of a text's web addresses. */
+export function keysInPaths(text: string): string[] {
+  const links = Array.from(text.matchAll(LINK)).filter(([, scheme = ""]) => /https?:/i.test(scheme));
+  return links.flatMap(([, , , path = ""]) => path.split("/").filter(looksRandom));
 }
 
 /**

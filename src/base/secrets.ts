@@ -16,10 +16,17 @@ export function isSecretName(name: string): boolean {
 
 export type Mask = (text: string) => string;
 
+/** Each as it is, and as JSON text spells it. Longest first, so that one which contains another is hidden whole. */
+function spellingsOf(secrets: Iterable<string>): string[] {
+  const all = [...secrets]
+    .filter((secret) => secret.length >= SHORTEST_MASKED)
+    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)]);
+  return [...new Set(all)].sort((a, b) => b.length - a.length);
+}
+
 /** A function that hides the given values. */
 export function createMask(secrets: Iterable<string>): Mask {
-  // Longest first, so that a secret which contains another is hidden whole.
-  const known = [...new Set(secrets)].filter((s) => s.length >= SHORTEST_MASKED).sort((a, b) => b.length - a.length);
+  const known = spellingsOf(secrets);
   return (text) => known.reduce((masked, secret) => masked.replaceAll(secret, MASK), text);
 }
 
@@ -31,7 +38,7 @@ export function masked<T>(value: T, mask: Mask): T {
 /** Masks text that arrives in pieces, by holding back whatever could be the start of a secret. */
 export function maskPieces(secrets: readonly string[]): (piece: string) => string {
   const mask = createMask(secrets);
-  const known = secrets.filter((secret) => secret.length >= SHORTEST_MASKED);
+  const known = spellingsOf(secrets);
   let held = "";
   return (piece) => {
     const text = held + piece;
@@ -71,20 +78,25 @@ export function maskAssignments(text: string): string {
   });
 }
 
-/** psql takes one with a space in it, which in any other text would end the address. */
+/** psql takes these with a space in them, which in any other text would end the address. */
 const DATABASE_PASSWORD = /(postgres(?:ql)?:\/\/[^\s/:@]*:)([^/\n]+)@/;
+const DATABASE_QUERY_PASSWORD = /(postgres(?:ql)?:\/\/\S*?[?&](?:ssl)?password=)([^&"\n]+)/;
 
 /** Hides the password and any key in a URL's query. */
 export function maskUrl(text: string): string {
   return text
     .replace(DATABASE_PASSWORD, `$1${MASK}@`)
+    .replace(DATABASE_QUERY_PASSWORD, `$1${MASK}`)
     .replace(/(:\/\/[^\s/:@]*:)[^\s/@]+(@[^\s/@"',;]*)*@/g, `$1${MASK}@`)
     .replace(/([?&][\w-]*(?:key|token|secret|password)=)[^\s&]+/gi, `$1${MASK}`);
 }
 
 /** The passwords in an address, before its host or in its query, as they are written and as they are meant. */
 export function passwordsIn(text: string): string[] {
-  const written = [DATABASE_PASSWORD, /:\/\/[^\s/:@]*:([^\s/]+)@/, /:\/\/\S*[?&](?:ssl)?password=([^\s&#]+)/i].flatMap(
+  const inQuery = DATABASE_QUERY_PASSWORD.test(text)
+    ? DATABASE_QUERY_PASSWORD
+    : /:\/\/\S*[?&](?:ssl)?password=([^\s&#]+)/i;
+  const written = [DATABASE_PASSWORD, /:\/\/[^\s/:@]*:([^\s/]+)@/, inQuery].flatMap(
     (pattern) => pattern.exec(text)?.slice(-1) ?? [],
   );
   return [...new Set(written.flatMap((password) => [password, decodePercents(password)]))];

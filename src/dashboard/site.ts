@@ -88,8 +88,7 @@ export class Site {
   }
 
   mask(): Mask {
-    // Payloads and tool calls are shown as JSON text, which spells a quote or a backslash differently.
-    return createMask(this.secrets().flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)]));
+    return createMask(this.secrets());
   }
 
   /** `closer` runs when the dashboard stops, before the store is closed. */

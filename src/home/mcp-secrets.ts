@@ -1,4 +1,4 @@
-import { keysInPath } from "../base/links.ts";
+import { keysInPaths } from "../base/links.ts";
 import { asMapping, type Mapping } from "../base/records.ts";
 import { isSecretName } from "../base/secrets.ts";
 import { unquote } from "./fields.ts";
@@ -7,14 +7,19 @@ import { unsetVariableIn } from "./variables.ts";
 const PATH = /^[~.]?\//;
 const WORD = /^([a-z]{1,12}\d?|[A-Z]{1,12}|[A-Z][a-z]{1,11}|\d{0,5})$/;
 const BETWEEN_WORDS = /[-_./@ ,+]|:(?=\/\/|\d+(?:\/|$))/;
+/** As app passwords and licence keys are written. */
+const IN_FOURS = /^(\w{4}[ -]){3,}\w{4}$/;
+/** As in `--auth=anonymous`. */
+const MODE = /^(anonymous|disabled|required|optional|interactive)$/i;
 /** A header, or a pair in JSON or a query. The value is only looked at, since it may hold the next name. */
 const PAIR = /(?<![\w-])([\w-]+)["']? *[:=] *["']?(?=(?:(?:Bearer|Basic|Token) +)?([^\s"',&]{8,}))/gi;
 
-const saysSecret = (name: string): boolean => isSecretName(name) || /(key|token|secret|pass\w*|pwd?|auth)$/i.test(name);
+const saysSecret = (name: string): boolean =>
+  isSecretName(name) || /(key|token|secret|pass\w*|pwd?|auth|creds?|pin|access_?code)$/i.test(name);
 
 /** A path, or plain words such as a region, an address or a media type. Masking those would garble every mention. */
 const isOrdinary = (value: string): boolean =>
-  PATH.test(value) || value.split(BETWEEN_WORDS).every((word) => WORD.test(word));
+  PATH.test(value) || (!IN_FOURS.test(value) && value.split(BETWEEN_WORDS).every((word) => WORD.test(word)));
 
 /** What the servers are given in headers, variables, flags and addresses, whatever it is called there. */
 export function mcpSecrets(data: Mapping): string[] {
@@ -28,11 +33,11 @@ export function mcpSecrets(data: Mapping): string[] {
         ...namedValues(words),
         ...namedValues(String(url).split(/[?&]/).slice(1)),
         ...words.flatMap(valuesWithin),
-        ...[...words, String(url)].flatMap(keysInPath),
+        ...[...words, String(url)].flatMap(keysInPaths),
         ...(Array.isArray(client_cert) ? client_cert.slice(2).map(String) : []),
       ];
     })
-    .filter((value) => value && !unsetVariableIn(value));
+    .filter((value) => value && !MODE.test(value) && !unsetVariableIn(value));
 }
 
 function valuesOf(mapping: unknown): string[] {

@@ -112,6 +112,7 @@ test.for([
   ["postgres://u:p@ss-word@h/db", ["p@ss-word"], "postgres://u:********@h/db"],
   ["postgres://h/db?password=100%25x%&a=b", ["100%25x%", "100%x%"], "postgres://h/db?password=********&a=b"],
   ["postgres://u:correct horse@h/db", ["correct horse"], "postgres://u:********@h/db"],
+  ["postgres://h/db?password=my own pw&a=b", ["my own pw"], "postgres://h/db?password=********&a=b"],
   ["postgres://u@h:5432/db", [], "postgres://u@h:5432/db"],
 ])("the password in %s is known", ([url, passwords, masked]) => {
   expect(passwordsIn(url)).toEqual(passwords);

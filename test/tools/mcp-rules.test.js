@@ -75,9 +75,10 @@ test("values are read as people write them", ({ home }) => {
 
 test("what a server is given is masked, but for ordinary words and places", ({ home }) => {
   const env = { PGPASSWORD: "swordfish", DB_PW: "tuna-fish", DSN: "postgres://ada:secret@db/app", ID: "k7Qw2xLp9" };
+  Object.assign(env, { SMTP_CREDS: "blue-horse", MAIL: "qwer tyui opas dfgh", SEAT: "4821-9930-1174-5528" });
   const plain = [
     ...["production", "/srv/notes/vault", "https://git.example.com/api/v4", "http://127.0.0.1:8080/"],
-    ...["application/json", "us-east-1", "acme-corp", "ada@example.com", "Europe/Berlin"],
+    ...["application/json", "us-east-1", "acme-corp", "ada@example.com", "Europe/Berlin", "2025-06-18"],
   ];
   const { mask } = load(home, {
     mcp_servers: {
@@ -85,14 +86,18 @@ test("what a server is given is masked, but for ordinary words and places", ({ h
       t: { headers: { "X-Id": "9f8e7d6c5b", Authorization: "Bearer in-a-header", Accept: "application/json" } },
       u: { args: ["--api-key", "after-a-flag"], url: "http://127.0.0.1/s/0a1b2c3d4e5f6a7b8c/mcp?token=in-a-query" },
       v: { args: ["--header=Authorization: Bearer in-a-word", '{"region":"us-east-1","githubToken":"in-some-json"}'] },
+      w: { args: ["--auth=anonymous", "--url=http://127.0.0.1/9a1b2c3d4e5f6a7b8d/mcp"] },
+      x: { url: "http://127.0.0.1/GoogleCloudPlatform/qWx7RtYuIoPaSdFg/kQwXzRtYuIoPaSdFg" },
     },
   });
   const hidden = [
     ...Object.values(env),
     ...["9f8e7d6c5b", "in-a-header", "after-a-flag", "0a1b2c3d4e5f6a7b8c", "in-a-query", "in-a-word", "in-some-json"],
+    ...["9a1b2c3d4e5f6a7b8d", "qWx7RtYuIoPaSdFg", "kQwXzRtYuIoPaSdFg"],
   ];
   expect(hidden.map(mask)).toEqual(hidden.map(() => "********"));
   expect(plain.map(mask)).toEqual(plain);
+  expect(mask("GoogleCloudPlatform, anonymous")).toBe("GoogleCloudPlatform, anonymous");
 });
 
 test("every tool of every server has a name of its own that providers take", () => {
