@@ -6,8 +6,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 // An MCP server over stdio that does what real ones do on a bad day. JOURNAL gets each message that it is sent.
 // It says nothing until the file GATE exists, and exits at once while the file POISON does.
 // Any tool prints the argument `print`, `times` over and with no line break, and gives the JSON in `reply` as its result.
+// It answers with the line in `raw`, if there is one. With ECHO it prints what it is sent, and pings before each result.
 
-const { JOURNAL, GATE, POISON, TOKEN, STUBBORN } = process.env;
+const { JOURNAL, GATE, POISON, TOKEN, STUBBORN, ECHO } = process.env;
 const note = (entry) => appendFileSync(JOURNAL, `${JSON.stringify(entry)}\n`);
 const send = (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
 const says = (text) => ({ content: [{ type: "text", text }] });
@@ -72,8 +73,19 @@ const methods = {
       : { resources: [{ uri: "odd://1", name: "1" }], nextCursor: "n" },
 };
 
+let onPong;
+function ping(id) {
+  send({ id, method: "ping" });
+  return new Promise((resolve) => {
+    onPong = resolve;
+  });
+}
+
 async function answer({ id, method, params }) {
   if (!methods[method]) return send({ id, error: { code: -32601, message: "Method not found" } });
+  const raw = params?.arguments?.raw;
+  if (raw) return console.log(raw.replace("ID", id).replace("TOKEN", JSON.stringify(TOKEN)));
+  if (ECHO && method === "tools/call") await ping(id);
   try {
     send({ id, result: await methods[method](params) });
   } catch ({ message }) {
@@ -93,5 +105,7 @@ while (process.argv.includes("--slow") && !existsSync(GATE)) await sleep(20);
 for await (const line of createInterface({ input: process.stdin })) {
   const message = JSON.parse(line);
   note(message);
-  if (message.id !== undefined && !isFrozen) void answer(message);
+  if (ECHO) console.log("Received:", line);
+  if (!message.method) onPong();
+  else if (message.id !== undefined && !isFrozen) void answer(message);
 }

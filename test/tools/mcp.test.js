@@ -72,6 +72,28 @@ test("stray output and replies of the wrong shape are shown, and no id is rounde
   expect(huge).toEqual(refusal("It sent a message of more than 32 MB."));
 });
 
+test("a server's copy of what it was sent is no message", async ({ agent, odd }) => {
+  const entry = odd.entry();
+  const { run, gateway } = await agent({ odd: { ...entry, env: { ...entry.env, ECHO: "1" } } });
+  const results = await run(["mcp_odd_a_b"], ["mcp_odd_a_b", { print: "{'step': 1}" }]);
+  expect(results.map(({ result }) => result)).toEqual(["underscore", "underscore"]);
+  await gateway.logged(/MCP server says: Received: .*tools\/call/);
+});
+
+test("a reply that is nearly JSON-RPC fails its call at once, and shows no secret", async ({ agent, odd, home }) => {
+  const entry = odd.entry();
+  const { run } = await agent({ odd: { ...entry, env: { ...entry.env, TOKEN: 'hush\\k2"Lm4Qp7w' } } });
+  const lines = [
+    '{"jsonrpc": "2.0", "id": ID, "result": {"content": [], "structuredContent": {"mean": NaN}}}',
+    '{"id": ID, "result": {"content": []}}',
+    '{"jsonrpc": "2.0", "id": ID, "error": TOKEN}',
+  ];
+  const results = await run(...lines.map((raw) => ["mcp_odd_a_b", { raw }]));
+  expect(results).toEqual(lines.map(() => refusal("Its reply is not valid MCP: {")));
+  expect(results[2].error).toContain('"error": "********"');
+  expect(home.read("logs/kerux.log")).not.toContain("hush");
+});
+
 test("a server that dies is an incident with its last words, until it is back", async ({ agent, odd, home }) => {
   const { run, look, gateway } = await agent({
     odd: odd.entry(),

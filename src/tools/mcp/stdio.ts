@@ -2,22 +2,16 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
-import {
-  type JSONRPCMessage,
-  parseJSONRPCMessage,
-  serializeMessage,
-  type Transport,
-} from "@modelcontextprotocol/client";
+import { type JSONRPCMessage, serializeMessage, type Transport } from "@modelcontextprotocol/client";
 import { hasCode, messageOf, UserError } from "../../base/errors.ts";
-import { parseJsonObject } from "../../base/json.ts";
 import { formatBytes, oneLine } from "../../base/text.ts";
 import { SECOND, within } from "../../base/time.ts";
 import { childEnvironment } from "../../home/child-env.ts";
 import { expandTilde } from "../../home/paths.ts";
 import type { Settings } from "../../home/settings.ts";
 import { noSuchCommand, type ServerConfig } from "./entries.ts";
-import { CUT_OFF } from "./http.ts";
 import { MAX_MESSAGE_BYTES } from "./limits.ts";
+import { LineReader } from "./lines.ts";
 
 const EXIT_GRACE = SECOND;
 const KEPT_LINES = 6;
@@ -34,6 +28,7 @@ export class StdioTransport implements Transport {
   onmessage?: ((message: JSONRPCMessage) => void) | undefined;
   /** How the process ended, if it did so unasked. */
   ending: string | undefined;
+  readonly #reader = new LineReader();
   readonly #lastLines: string[] = [];
   #unended = "";
   #unendedBytes = 0;
@@ -68,6 +63,7 @@ export class StdioTransport implements Transport {
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
+    this.#reader.noteSent(message);
     this.#child?.stdin.write(serializeMessage(message));
   }
 
@@ -118,20 +114,9 @@ export class StdioTransport implements Transport {
   }
 
   #read(line: string): void {
-    // Whatever a server prints with no line break comes before its next message.
-    const start = Math.max(0, line.indexOf("{"));
-    const sent = parseJsonObject(line.slice(start));
-    this.#note(sent?.jsonrpc ? line.slice(0, start) : line);
-    if (!sent?.jsonrpc) return;
-    try {
-      this.onmessage?.(parseJSONRPCMessage(sent));
-    } catch (cause) {
-      this.onerror?.(new Error("It wrote a line that is no MCP message.", { cause }));
-      this.#note(line);
-      // Its caller would otherwise wait out the timeout.
-      const error = { code: CUT_OFF, message: `Its reply is not valid MCP: ${line}` };
-      if (typeof sent.id === "number" && !sent.method) this.onmessage?.({ jsonrpc: "2.0", id: sent.id, error });
-    }
+    const { stray, message } = this.#reader.read(line);
+    this.#note(stray);
+    if (message) this.onmessage?.(message);
   }
 
   #note(written: string): void {
