@@ -1,6 +1,7 @@
 import { createReadStream, existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { type Level, parseLevel } from "../base/log-record.ts";
+import { escapeRegExp } from "../base/text.ts";
 import { formatLocalTime, HOUR, SECOND } from "../base/time.ts";
 import type { Home } from "../home/paths.ts";
 
@@ -107,7 +108,7 @@ export async function scanLog(
   limit: number,
 ): Promise<LogScan> {
   // One pass for all of them is several times as quick as a pass for each.
-  const anyNeedle = new RegExp(needles.map((needle) => needle.replace(/[^\w ]/g, "\\$&")).join("|"), "g");
+  const anyNeedle = new RegExp(needles.map(escapeRegExp).join("|"), "g");
   const kept = new Map<string, RawLine[]>();
   const scan: LogScan = { lines: [], nulBytes: 0, firstNulLine: undefined };
   // Stamps sort as text. The hour allows for a change of the clocks.

@@ -74,11 +74,16 @@ describe.skipIf(lacksChromium)("a local Chromium", () => {
         <input value="plain"><input type="password" value="hunter2"><input type="password" aria-label="Key: x" placeholder="Yours" value="hunter3">
         <div style="pointer-events:none"><input type="password" aria-label="Covered" value="hunter4"></div>
         <label for="use">Use <input type="password" value="hunter-five"></label><input id="use" type="checkbox">
+        <label for="short">Take <input type="password" value="hunter6"></label><input id="short" type="radio">
+        <label for="odd">Key: <input type="password" value="a'b&quot;hunter"></label><input id="odd" type="radio">
+        <table style="pointer-events:none"><tr><td>Yours<td><input type="password" value="hunter: seven"></table>
+        <div style="pointer-events:none"><input value="shoes"></div><a href="/shoes">Red shoes</a>
         <select aria-label="Month"><option value="7">6<option value="8">7</select>
         <img src="/cat.png" alt="A cat"><iframe src="${inner.replaceAll("'", "%27")}"></iframe>
         <div style="height:5000px"></div><script>console.warn("careful"); throw new Error("broken")</script>`),
     });
     expect(busy.snapshot).toContain("plain");
+    expect(busy.snapshot).toMatch(/radio "Take \*{8}".*row "Yours \*{8}".*link "Red shoes"/s);
     expect(busy.snapshot).not.toContain("hunter");
     await use("type", { ref: refOf(busy, "Month"), text: "7" });
     expect((await use("snapshot")).snapshot).toContain('option "7" [selected]');

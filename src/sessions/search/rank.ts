@@ -1,4 +1,4 @@
-import { oneLine } from "../../base/text.ts";
+import { escapeRegExp, oneLine } from "../../base/text.ts";
 import type { Term } from "./query.ts";
 import { fold, locate } from "./words.ts";
 
@@ -24,7 +24,7 @@ const longer = (one: string, other: string): string => (other.length > one.lengt
 export function snippetOf(text: string, query: string, terms: readonly Term[]): string {
   let at = -1;
   for (const needle of [query.trim(), ...terms.map((term) => term.text.replace(/["*]/g, ""))]) {
-    if (at < 0) at = text.search(new RegExp(needle.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&"), "i"));
+    if (at < 0) at = text.search(new RegExp(escapeRegExp(needle), "i"));
   }
   for (const { tokens } of terms) if (at < 0) at = locate(text, tokens.reduce(longer));
   const start = Math.max(0, at - SNIPPET_LEAD);

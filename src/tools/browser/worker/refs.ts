@@ -1,9 +1,8 @@
 import type { Locator, Page } from "playwright-core";
 import { UserError } from "../../../base/errors.ts";
-import { createMask, MASK } from "../../../base/secrets.ts";
 import { isControl } from "../tree.ts";
 import { staleRef } from "../types.ts";
-import { pageHasMovedOn } from "./explain.ts";
+import { hidePasswords } from "./passwords.ts";
 
 /** Role and name, then attributes, then text. Matched from the start, so that a page's words cannot pass for a ref. */
 const LINE = /^(\s*- '?[a-z]+(?: "(?:[^"\\]|\\.)*"| \/.*?\/(?= \[))?)((?: \[[^\]]*\])*)(.*)$/;
@@ -55,30 +54,4 @@ export class Refs {
   get controls(): Known[] {
     return [...this.#known.values()].filter((element) => element.isControl);
   }
-}
-
-/** A field's line with its value, which comes on a line of its own after a placeholder. */
-const FILLED =
-  /^( *- '?textbox(?: "(?:[^"\\]|\\.)*"| \/.*?\/)?((?: \[[^\]]*\])*)'?:(?:\n\s*- \/placeholder: .*\n\s*- text:)?) .+$/gm;
-
-/** Playwright spells out what a password field holds, which the user's browser may have filled in. */
-async function hidePasswords(page: Page, tree: string): Promise<string> {
-  const passwords = await Promise.all(
-    Array.from(tree.matchAll(FILLED), ([, , attributes = ""]) =>
-      passwordIn(page, /\[ref=(\w+)\]/.exec(attributes)?.[1]),
-    ),
-  );
-  let at = 0;
-  const hidden = tree.replace(FILLED, (line, head) => (passwords[at++] === null ? line : `${head} ${MASK}`));
-  // A field inside a label is also part of another control's name.
-  return createMask(passwords.flatMap((password) => password ?? []))(hidden);
-}
-
-/** Null for another kind of field. Undefined if it cannot be asked: one behind a dialog has no ref. */
-async function passwordIn(page: Page, ref: string | undefined): Promise<string | null | undefined> {
-  if (!ref) return undefined;
-  return page
-    .locator(`aria-ref=${ref}`)
-    .evaluate((input): string | null => (input.type === "password" ? input.value : null), null, { timeout: 5000 })
-    .catch(pageHasMovedOn);
 }
