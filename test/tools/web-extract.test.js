@@ -69,6 +69,14 @@ test("content is not taken for clutter, and what is left out is said and kept", 
   expect(readFileSync(path, "utf8")).toMatch(/^Home Shop\n.*Dover 6.7.*Cookies$/s);
 });
 
+test("what a page hides is left out, and its task list keeps its ticks", async ({ configure, run, site }) => {
+  configure(PRIVATE);
+  const page = `<main><p>Release notes.</p><div hidden>Unseen</div><dialog>Unseen</dialog><p hidden="until-found">Folded</p>
+    <ul><li><input type="checkbox" checked> Backup taken</li><li><input type="checkbox"> Rollback tested</li></ul></main>`;
+  const [{ results }] = await run([extract(site.serve("/notes", HTML, page))]);
+  expect(results[0].content).toBe("Release notes.\n\nFolded\n\n- ☑ Backup taken\n- ☐ Rollback tested");
+});
+
 test("it reads text, JSON and PDF in any charset, and says why not the rest", async ({ configure, run, site }) => {
   configure(PRIVATE);
   const bytes = (text) => Buffer.from(text, "latin1");

@@ -6,7 +6,9 @@ import type { Page } from "../types.ts";
 import { withoutEmbeddedFiles } from "./markdown.ts";
 import type { Keep } from "./protocol.ts";
 
-const UNSEEN = "script, style, template, noscript, svg, title, [hidden]";
+/** But not a folded section, nor what React sends hidden and then moves into place. */
+const HIDDEN = '[hidden]:not([hidden=until-found], [id^="S:"]), dialog:not([open])';
+const UNSEEN = "script, style, template, noscript, svg, title";
 /** Defuddle's own guesses at clutter also take warnings, replies, whole forms, and any section named "tags". */
 const NO_GUESSES = {
   ...{ removeExactSelectors: false, removePartialSelectors: false, removeLowScoring: false },
@@ -16,12 +18,14 @@ const CLUTTER = "style, template, nav, [role=navigation], body > footer, input, 
 const BLOCKS =
   "p, div, li, tr, br, pre, dt, dd, h1, h2, h3, h4, h5, h6, section, article, blockquote, header, footer, nav";
 
+type Document = ReturnType<typeof parseHTML>["document"];
+
 /** The main content as Markdown. @throws UserError */
 export async function readHtml(html: string, url: string, keep: Keep): Promise<Page> {
   const plain = plainText(html);
   if (plain.content) await keep({ ...plain, note: "This is its plain text, in place of Markdown." });
 
-  const document = parse(html);
+  const document = parseShown(html);
   for (const element of document.querySelectorAll(CLUTTER)) element.remove();
   // Without `useAsync: false` it asks third parties about some sites, past the guard.
   const { title, content } = await Defuddle(document, url, { markdown: true, useAsync: false, ...NO_GUESSES });
@@ -44,8 +48,16 @@ function countMissing(whole: string, part: string): number {
   return [...missing.values()].reduce((sum, count) => sum + count, 0);
 }
 
+function parseShown(html: string): Document {
+  const document = parse(html);
+  for (const element of document.body.querySelectorAll(HIDDEN)) element.remove();
+  for (const box of document.querySelectorAll("li input[type=checkbox]"))
+    box.replaceWith(box.hasAttribute("checked") ? "☑ " : "☐ ");
+  return document;
+}
+
 /** The parser does not supply the tags that HTML lets authors leave out. */
-function parse(html: string): ReturnType<typeof parseHTML>["document"] {
+function parse(html: string): Document {
   if (/<html[\s>]/i.test(html) && /<body[\s>]/i.test(html)) return parseHTML(html).document;
   const inner = html.replace(/<(!doctype|\/?(html|head|body)(?=[\s>]))[^<>]*>/gi, "");
   const { document } = parseHTML(`<html><head></head><body>${inner}</body></html>`);
@@ -54,7 +66,7 @@ function parse(html: string): ReturnType<typeof parseHTML>["document"] {
 }
 
 function plainText(html: string): Page {
-  const document = parse(html);
+  const document = parseShown(html);
   const title = document.querySelector("title")?.textContent;
   for (const element of document.querySelectorAll(UNSEEN)) element.remove();
   for (const element of document.querySelectorAll(BLOCKS)) element.after("\n");
