@@ -23,8 +23,14 @@ export async function workLeftBehind({ path, url, mark }: LedgerPlace): Promise<
  * @throws UserError
  */
 export async function openForWork(place: LedgerPlace): Promise<Store> {
+  await requireNothingLeft(place);
+  return openStore(place);
+}
+
+/** The same, for one who has the ledger open already. @throws UserError */
+export async function requireNothingLeft(place: LedgerPlace): Promise<void> {
   const left = await workLeftBehind(place);
-  if (!left) return openStore(place);
+  if (!left) return;
   throw new UserError(
     `${left.evidence} Bring them along with \`kerux store migrate\`. To give them up, move that file out of the home.`,
   );

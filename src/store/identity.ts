@@ -23,6 +23,6 @@ export async function identify(tx: Db): Promise<string> {
 export async function requireMarked(db: Db | undefined, address: string, mark: Mark | undefined): Promise<void> {
   if (!mark?.id || (db && (await readCursor(db, "", CURSOR))?.value === mark.id)) return;
   throw new StorageError(
-    `${address} does not hold this home's ledger, which was last in ${mark.address}. Correct the address, or restore the ledger there. To go on without its messages and sessions, delete ${mark.file}.`,
+    `${address} does not hold this home's ledger, which was last in ${mark.address}. Correct the address, or restore the ledger there. To go on without its messages and sessions, delete ${mark.file}. Whatever kerux.db has unfinished may have been answered since.`,
   );
 }

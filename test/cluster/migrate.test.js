@@ -13,6 +13,7 @@ import { migrate } from "../../src/store/sqlite-migrations.ts";
 import { addProfile } from "../kanban/support.js";
 import { imported } from "../sessions/support.js";
 import { query as sqlite } from "../storage/support.js";
+import { startDashboard } from "../support/dashboard.js";
 import { ledgerRows } from "../support/ledger.js";
 import { createDatabase, dropDatabase, PASSWORD, POSTGRES_BIN, query } from "../support/postgres.js";
 import { never } from "../support/signals.js";
@@ -49,6 +50,10 @@ test.for(readdirSync(LEDGERS))(
       expect(await home.run(...command.split(" "))).toMatchObject(
         refusal(/3 unfinished messages.*kerux store migrate/),
       );
+    const dashboard = await startDashboard(home);
+    const { body } = await dashboard.post("/api/board/tasks", { title: "First" });
+    expect(body.error.message).toContain("kerux store migrate");
+    await dashboard.stop();
     expect(await home.incidents()).toMatchObject([{ id: "cluster.not_migrated" }]);
     const moved = await home.json("store", "migrate");
     expect(moved.rows).toMatchObject({ turns: 4, contents: 4 });
@@ -218,6 +223,17 @@ test("a home that has had a node takes no other ledger, until its mark is delete
   rmSync(home.path("kerux.cluster"));
   await node("b");
   expect(await home.incidents()).toEqual([]);
+});
+
+test("a database that has lost the ledger is not filled again from the old kerux.db", async ({ home, database }) => {
+  await imported(home, (state) => state.session("old", ["words"]));
+  expect((await home.run("store", "migrate", "--to", database)).code).toBe(0);
+  const mark = home.read("kerux.cluster");
+  await query(database, "drop schema kerux cascade");
+  expect(await home.run("store", "migrate", "--to", database)).toMatchObject(
+    refusal(/does not hold this home's ledger/),
+  );
+  expect(home.read("kerux.cluster")).toBe(mark);
 });
 
 test("no node starts beside another profile's gateway on kerux.db", async ({ home, configure, model, database }) => {

@@ -6,6 +6,7 @@ import { type Lock, tryLock } from "../../base/lock.ts";
 import { connectReadOnly, finishClosing, withDatabase } from "../../base/sqlite.ts";
 import { plural } from "../../base/text.ts";
 import { type CachedFile, listCache } from "../../channels/chat/file-cache.ts";
+import { readMark } from "../../home/ledger-place.ts";
 import { type Home, homeOf, listProfiles } from "../../home/paths.ts";
 import { STILL_OPEN } from "../../ledger/order.ts";
 import { databaseBytes, requireRoom, withScratch } from "../../store/backup/scratch.ts";
@@ -38,7 +39,7 @@ export async function moveHome(home: Home, url: string, conclude: (id: string) =
       await copyChecked(database, copy, "so nothing was moved");
       withDatabase(copy, "write", (db) => migrate(db, database));
       const moved = await moveLedger({
-        ...{ source: connectReadOnly(copy), url, beforeCommit: requireUnchanged },
+        ...{ source: connectReadOnly(copy), url, mark: readMark(root), beforeCommit: requireUnchanged },
         carryFiles: (tx, files) => carryFiles(tx, files, homes),
         onProgress: (table, done, total) =>
           progress.show(() => `${table}, ${done.toLocaleString("en-US")} of ${plural(total, "row")}`),

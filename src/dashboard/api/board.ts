@@ -1,5 +1,6 @@
 import { Hono } from "hono";
 import * as z from "zod";
+import { requireNothingLeft } from "../../health/left-behind.ts";
 import { unimportedTasks } from "../../hermes/kanban.ts";
 import { ledgerOf } from "../../home/ledger-place.ts";
 import { listProfiles } from "../../home/paths.ts";
@@ -91,8 +92,10 @@ export const board = new Hono<DashboardEnv>()
   .post("/tasks", async (c) => {
     const { site, home } = c.var;
     const { board, ...typed } = await readBody(c, newTask);
+    const place = ledgerOf(home);
+    await requireNothingLeft(place);
     // The first task creates the ledger, as it does on the command line.
-    if (!(await site.store())) await (await openStore(ledgerOf(home))).close();
+    if (!(await site.store())) await (await openStore(place)).close();
     const { task } = await (await requireStore(c)).write(async (tx) =>
       createTask(tx, await readBoard(tx, board), {
         ...{ ...typed, body: typed.body || undefined, created_by: BY.name },

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { sql } from "kysely";
 import { messageOf, UserError } from "../../base/errors.ts";
 import { indexable } from "../../base/indexable.ts";
+import type { Mark } from "../../base/ledger-mark.ts";
 import { describeDatabase } from "../../base/network.ts";
 import { type Client, connectPostgres, hangUp, lockNumber, postgresError, SCHEMA } from "../../base/postgres.ts";
 import { type Connection, quoteName, type Statement } from "../../base/sqlite.ts";
@@ -33,6 +34,8 @@ export interface Move {
   /** A ledger of the latest format, which nothing else changes. */
   source: Connection;
   url: string;
+  /** Of an earlier move. Copying again into a database that has lost it would repeat finished work. */
+  mark: Mark | undefined;
   /** Saves the files that go with the ledger, and returns how many. */
   carryFiles(tx: Db, files: SharedFiles): Promise<number>;
   /** May still call it all off, by throwing. */
@@ -53,7 +56,7 @@ export interface Moved {
 
 /** Copies a ledger into an empty database, in one transaction. `wasDone` when an earlier try had got that far. */
 export async function moveLedger(move: Move): Promise<Moved & { wasDone: boolean; id: string }> {
-  const store = await openPostgresStore(move.url);
+  const store = await openPostgresStore(move.url, move.mark);
   let client: Client | undefined;
   try {
     // Its next query fails too, and that is reported.
