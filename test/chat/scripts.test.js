@@ -104,6 +104,18 @@ test.for([
   },
 );
 
+test("the answer to a retried message does not pass for a script's own", async ({ home, configure, model }) => {
+  configure();
+  model.respond = () => ({ status: 400 });
+  await home.run("chat", "-q", "one");
+  await home.run("inbox", "retry", (await home.json("inbox", "list"))[0].id);
+  model.respond = obey;
+  expect(await home.run("chat", "-c", "-Q", "-q", "two")).toMatchObject({
+    ...{ code: 0, stdout: "re: two\n" },
+    stderr: expect.stringContaining("The answer to an earlier message: re: one\n"),
+  });
+});
+
 test("with nobody to ask, a dangerous command is denied and a question is not waited for", async ({
   home,
   configure,

@@ -80,6 +80,12 @@ export class Screen {
     this.#endLine();
   }
 
+  /** Of a message from before this chat. A script takes standard output for the answer to its own. */
+  earlierEnding(ending: Ending): void {
+    if (this.verbosity === "live" || ending.state !== "answered") this.ending(ending);
+    else this.note(`The answer to an earlier message: ${ending.reply}`);
+  }
+
   question({ kind, text, action = "", choices, expires_at }: Question): void {
     const limit = formatDuration(expires_at - Date.now());
     const lines =

@@ -51,8 +51,9 @@ export class Talk {
     ledger.on("progress", (turnId, progress) =>
       screen.progress(turnId, progress, { isChild: !this.#open.has(turnId) }),
     );
-    // A background process may begin a turn that nobody typed.
-    ledger.on("started", ({ turn }) => turn.parent_id ?? this.#follow(turn.id));
+    const since = Date.now();
+    // A background process may begin a turn that nobody typed, and an earlier chat's may have been retried.
+    ledger.on("started", ({ turn }) => turn.parent_id ?? this.#follow(turn.id, turn.received_at < since));
     ledger.on("changed", () => log.inBackground("look for a question", this.#lookForQuestion()));
   }
 
@@ -151,14 +152,15 @@ export class Talk {
     }
   }
 
-  #follow(turnId: string): void {
+  #follow(turnId: string, isEarlier = false): void {
     if (this.#open.has(turnId) || this.endings.some((ending) => ending.turnId === turnId)) return;
     const follow = async (): Promise<void> => {
       try {
         const ending = await watchTurn(this.guest.ledger, turnId, (db) => readEnding(db, turnId));
         if (!ending) return;
         this.endings.push(ending);
-        this.screen.ending(ending);
+        if (isEarlier) this.screen.earlierEnding(ending);
+        else this.screen.ending(ending);
         await this.#lookForQuestion();
       } finally {
         this.#open.delete(turnId);
