@@ -36,7 +36,7 @@ export const CHANNELS = {
     level: "error",
     title: "The webhook server cannot listen",
     cause: "Its port is taken, or its host is not an address of this machine.",
-    remedy: "Stop whatever holds the port, or change platforms.webhook.extra.port.",
+    remedy: "Stop whatever holds the port, or change platforms.webhook.extra.port, or WEBHOOK_PORT if that is set.",
   },
   "webhook.route_invalid": {
     level: "error",
